@@ -1,0 +1,1 @@
+"""Find an object, and where it is, across the images in your PostgreSQL catalogue."""

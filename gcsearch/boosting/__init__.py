@@ -1,0 +1,1 @@
+"""Learning an object from examples, and matching it against postings."""

@@ -1,0 +1,1 @@
+"""Learned per-image distances (Frome, Singer, Sha and Malik)."""

@@ -1,0 +1,97 @@
+"""An image on its way from pixels to postings."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]
+"""(height, width, 3), RGB."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An upright image at working size, and the size of its upright original."""
+
+    pixels: Pixels
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
+class Constellation:
+    """The descriptors of one image, scale after scale.
+
+    Attributes
+    ----------
+    levels : (n_descriptors, dims)
+        Each value lies in ``0..Features.levels``.
+    positions : (n_descriptors, 2)
+        Reference points as (x, y), in 255ths of the image's width and height.
+    points
+        Descriptors at each scale. All positive, or all zero for a blank image.
+    """
+
+    levels: NDArray[np.uint8]
+    positions: NDArray[np.uint8]
+    points: tuple[int, ...]
+
+
+class Features(Protocol):
+    """A way to describe images. A collection keeps one for life."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def version(self) -> int:
+        """Raised whenever the same pixels would give other descriptors."""
+
+    @property
+    def working_area(self) -> int:
+        """Pixels that a larger image is reduced to before it is described."""
+
+    @property
+    def dims(self) -> int: ...
+
+    @property
+    def levels(self) -> int:
+        """The highest level, which is also the number of posting lists per dimension."""
+
+    @property
+    def radii(self) -> tuple[float, ...]:
+        """A descriptor's reach at each scale, as a share of sqrt(width * height)."""
+
+    def describe(self, pixels: Pixels) -> Constellation:
+        """Describe an image of any size. Safe from threads, and mostly free of the GIL."""
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Posting lists over a group of images.
+
+    An image with fewer descriptors than ``points`` repeats some, which no maximum can notice.
+
+    Attributes
+    ----------
+    stumps : (n_lists, 2)
+        The (dim, value) of each list held here, in increasing order.
+    hits : (n_lists, n_descriptors, ceil(n_images / 8))
+        One bit per image, high bit first: set where its descriptor's level in dim is >= value.
+    points
+        Descriptors at each scale.
+    positions : (n_images, n_descriptors, 2)
+        As in `Constellation`.
+    sizes : (n_images, 2)
+        Width and height of each original.
+    """
+
+    stumps: NDArray[np.int16]
+    hits: NDArray[np.uint8]
+    points: tuple[int, ...]
+    positions: NDArray[np.uint8]
+    sizes: NDArray[np.int32]
+
+    def __len__(self) -> int:
+        return len(self.sizes)
