@@ -63,7 +63,7 @@ class Model:
     stumps : (n_stumps, 2)
         Distinct (dim, value) pairs in increasing order; one fires where ``level[dim] >= value``.
     weights : (n_contexts, n_stumps)
-        Zero where a context does not use a stump. A row's magnitudes sum to 1..255.
+        Zero where a context does not use a stump. A row's magnitudes sum to 1..32767.
     floors, gains, views : (n_contexts,)
         Gains are positive. Views, such as an object and its mirror image, count from zero.
     biases : (n_views, n_scales)

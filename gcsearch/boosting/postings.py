@@ -1,0 +1,112 @@
+"""Turn descriptors into bitmap posting lists, and regroup those."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike, NDArray
+
+from gcsearch.records.descriptors import Constellation, Segment
+
+
+def every_stump(dims: int, levels: int) -> NDArray[np.int16]:
+    """The (dim, value) of all ``dims * levels`` lists, in increasing order."""
+    dim, level = np.divmod(np.arange(dims * levels), levels)
+    return np.column_stack([dim, level + 1]).astype(np.int16)
+
+
+def pack(constellations: Sequence[Constellation], sizes: ArrayLike, levels: int) -> Segment:
+    """Index one or more images, whose originals have (n_images, 2) ``sizes``.
+
+    A blank image takes a slot with no bit set.
+    """
+    points = _common_points([constellation.points for constellation in constellations])
+    n_images, n_descriptors = len(constellations), sum(points)
+    dims = constellations[0].levels.shape[1]
+    stacked = np.zeros((n_descriptors, -(-n_images // 8) * 8, dims), np.uint8)
+    positions = np.zeros((n_images, n_descriptors, 2), np.uint8)
+    for image, constellation in enumerate(constellations):
+        if any(constellation.points):
+            rows = _padded_rows(constellation.points, points)
+            stacked[:, image] = constellation.levels[rows]
+            positions[image] = constellation.positions[rows]
+    return Segment(
+        every_stump(dims, levels),
+        _threshold_bits(stacked, levels),
+        points,
+        positions,
+        np.array(sizes, np.int32).reshape(n_images, 2),
+    )
+
+
+def merge(segments: Sequence[Segment], keep: Sequence[NDArray[np.bool_]] | None = None) -> Segment:
+    """Join segments that hold the same lists, leaving out the images that ``keep`` denies."""
+    if keep is None:
+        keep = [np.ones(len(segment), np.bool_) for segment in segments]
+    points = _common_points([segment.points for segment in segments])
+    n_images = sum(int(kept.sum()) for kept in keep)
+    hits = np.zeros((len(segments[0].stumps), sum(points), -(-n_images // 8)), np.uint8)
+    positions, sizes, filled = [], [], 0
+    for segment, kept in zip(segments, keep, strict=True):
+        rows = _padded_rows(segment.points, points)
+        runs = np.flatnonzero(np.diff(kept, prepend=False, append=False)).reshape(-1, 2)
+        _copy_runs(segment.hits, rows, runs, hits, filled)
+        positions.append(segment.positions[kept][:, rows])
+        sizes.append(segment.sizes[kept])
+        filled += int(kept.sum())
+    return Segment(
+        segments[0].stumps, hits, points, np.concatenate(positions), np.concatenate(sizes)
+    )
+
+
+def _common_points(shapes: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
+    return tuple(max(1, *counts) for counts in zip(*shapes, strict=True))
+
+
+def _padded_rows(have: tuple[int, ...], want: tuple[int, ...]) -> NDArray[np.intp]:
+    """Which descriptor fills each row when every scale is padded by repeating its own."""
+    starts = np.cumsum((0, *have[:-1]))
+    scales = zip(starts, have, want, strict=True)
+    return np.concatenate([start + np.arange(wanted) % count for start, count, wanted in scales])
+
+
+@njit(cache=True, nogil=True)
+def _threshold_bits(stacked: NDArray[np.uint8], levels: int) -> NDArray[np.uint8]:
+    """(n_descriptors, 8 * n_bytes, dims) levels to (dims * levels, n_descriptors, n_bytes) bits."""
+    n_descriptors, n_slots, dims = stacked.shape
+    hits = np.empty((dims * levels, n_descriptors, n_slots // 8), np.uint8)
+    packed = np.empty((n_slots // 8, dims), np.uint8)
+    for descriptor in range(n_descriptors):
+        for level in range(levels):
+            packed[:] = 0
+            for slot in range(n_slots):
+                source, target = stacked[descriptor, slot], packed[slot // 8]
+                bit, below = np.uint8(128 >> slot % 8), np.uint8(level)
+                for dim in range(dims):
+                    target[dim] |= bit if source[dim] > below else np.uint8(0)
+            for dim in range(dims):
+                for byte in range(n_slots // 8):
+                    hits[dim * levels + level, descriptor, byte] = packed[byte, dim]
+    return hits
+
+
+@njit(cache=True, nogil=True)
+def _copy_runs(
+    source: NDArray[np.uint8],
+    rows: NDArray[np.intp],
+    runs: NDArray[np.intp],
+    target: NDArray[np.uint8],
+    first_slot: int,
+) -> None:
+    """Copy the [start, stop) ``runs`` of slots, one after another, to ``first_slot`` onward."""
+    for stump in range(len(source)):
+        for row in range(len(rows)):
+            origin, slot = rows[row], first_slot
+            for run in range(len(runs)):
+                start, stop = runs[run, 0], runs[run, 1]
+                while start < stop:
+                    count = min(8 - (start & 7), 8 - (slot & 7), stop - start)
+                    bits = (source[stump, origin, start >> 3] << (start & 7)) & (0xFF00 >> count)
+                    target[stump, row, slot >> 3] |= (bits & 0xFF) >> (slot & 7)
+                    start += count
+                    slot += count

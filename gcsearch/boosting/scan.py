@@ -1,0 +1,89 @@
+"""Run a model over posting lists. ``sql/functions/scan.sql`` gives the same integers."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from gcsearch.records.descriptors import Segment
+from gcsearch.records.learning import Model
+
+Sums = NDArray[np.signedinteger[Any]]
+
+_BLOCK = 2048  # Bytes of a list at a time, so that their sums stay in the first-level cache.
+
+
+def context_sums(segment: Segment, model: Model) -> Sums:
+    """The summed weights of the stumps that fire, as (n_contexts, n_descriptors, n_images)."""
+    return np.stack([sums.copy() for sums in _each_context(segment, model)])
+
+
+def responses(segment: Segment, model: Model) -> Sums:
+    """Each context's best sum, before its floor, as (n_contexts, n_scales, n_images)."""
+    scales = np.cumsum((0, *segment.points))
+    return np.stack([_best_per_scale(sums, scales) for sums in _each_context(segment, model)])
+
+
+def votes(segment: Segment, model: Model) -> NDArray[np.int32]:
+    """The (n_images,) integer likelihoods (Amores, Sebe and Radeva, equations 2, 4 and 5)."""
+    floored = np.maximum(responses(segment, model), model.floors[:, None, None], dtype=np.int32)
+    floored *= model.gains[:, None, None]
+    totals = [
+        floored[model.views == view].sum(axis=0, dtype=np.int32) + biases[:, None]
+        for view, biases in enumerate(model.biases)
+    ]
+    best: NDArray[np.int32] = np.max(totals, axis=(0, 1))
+    return best
+
+
+def _each_context(segment: Segment, model: Model) -> Iterator[Sums]:
+    """Yield (n_descriptors, n_images) sums per context, in a buffer that the next overwrites."""
+    n_lists, n_descriptors, n_bytes = segment.hits.shape
+    lists = np.ascontiguousarray(segment.hits).reshape(n_lists, -1)
+    rows = _rows_of(model.stumps, segment.stumps)
+    reach = np.abs(model.weights, dtype=np.int32).sum(axis=1).max()
+    sums = np.empty((n_descriptors, 8 * n_bytes), np.int8 if reach < 128 else np.int16)
+    for weights in model.weights:
+        used = np.flatnonzero(weights)
+        _add_lists(lists, rows[used], weights[used].astype(sums.dtype), sums.reshape(-1))
+        yield sums[:, : len(segment)]
+
+
+def _rows_of(wanted: NDArray[np.int16], held: NDArray[np.int16]) -> NDArray[np.intp]:
+    wanted_codes, held_codes = (stumps @ np.array([256, 1]) for stumps in (wanted, held))
+    if not np.isin(wanted_codes, held_codes).all():
+        raise ValueError("The segment lacks lists that the model names.")
+    return np.searchsorted(held_codes, wanted_codes)
+
+
+@njit(cache=True, nogil=True)
+def _add_lists(lists: NDArray[np.uint8], rows: NDArray[np.intp], weights: Sums, sums: Sums) -> None:
+    """Give each bit position the summed weights of the ``rows`` in which it is set."""
+    # One lane per bit of a byte, so that the inner loop is a masked vector add.
+    lanes = np.empty((8, _BLOCK), sums.dtype)
+    nothing = sums.dtype.type(0)
+    for start in range(0, lists.shape[1], _BLOCK):
+        size = min(_BLOCK, lists.shape[1] - start)
+        lanes[:] = 0
+        for term in range(len(rows)):
+            block, weight = lists[rows[term], start : start + size], weights[term]
+            for bit in range(8):
+                lane, mask = lanes[bit], np.uint8(128 >> bit)
+                for byte in range(size):
+                    lane[byte] += weight if np.uint8(block[byte] & mask) else nothing
+        out = sums[8 * start : 8 * (start + size)]
+        for byte in range(size):
+            for bit in range(8):
+                out[8 * byte + bit] = lanes[bit, byte]
+
+
+@njit(cache=True, nogil=True)
+def _best_per_scale(sums: Sums, scales: NDArray[np.intp]) -> Sums:
+    best = sums[scales[:-1]]
+    for scale in range(len(best)):
+        for descriptor in range(scales[scale] + 1, scales[scale + 1]):
+            for image in range(sums.shape[1]):
+                best[scale, image] = max(best[scale, image], sums[descriptor, image])
+    return best
