@@ -18,6 +18,7 @@ OVERSAMPLING = 2  # Pillow does not smooth edges, so draw larger and reduce.
 
 Colour = tuple[int, int, int]
 INK, WHITE, GLASS, WOOD = (43, 45, 60), (252, 250, 244), (196, 228, 242), (124, 88, 66)
+PAINT_HUES = (0.0, 0.03, 0.08, 0.52, 0.57, 0.62, 0.76, 0.95)  # No green: the landscape has it.
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,9 @@ def _colour(hue: float, lightness: float, saturation: float) -> Colour:
 
 def _paints(rng: Random) -> tuple[Colour, Colour]:
     """A strong colour, and a lighter one that goes with it."""
-    hue = rng.uniform(0.5, 1.1)  # Any but green, which the landscape has.
-    return _colour(hue, rng.uniform(0.4, 0.52), 0.66), _colour(hue + 0.1, 0.72, 0.8)
+    hue = rng.choice(PAINT_HUES) + rng.uniform(-0.015, 0.015)
+    strong = _colour(hue, rng.uniform(0.38, 0.52), rng.uniform(0.5, 0.7))
+    return strong, _colour(rng.choice((hue, 0.12)), rng.uniform(0.76, 0.86), 0.8)
 
 
 def _bicycle(pen: Pen, rng: Random) -> None:
@@ -228,8 +230,8 @@ def draw_scene(name: str | None, seed: int) -> tuple[Pixels, Box | None]:
 def _landscape(canvas: ImageDraw.ImageDraw, rng: Random) -> None:
     pen = Pen(canvas)
     horizon, sky = rng.uniform(110, 170), rng.choice((0.55, 0.58, 0.52, 0.07, 0.11, 0.68))
-    for y in range(0, 200, 4):
-        pen.block(_colour(sky, 0.8 + y / 1400, 0.68), 0, y, WIDTH, y + 4)
+    for row in range(0, 200, 4):
+        pen.block(_colour(sky, 0.8 + row / 1400, 0.68), 0, row, WIDTH, row + 4)
     pen.oval((255, 240, 186), rng.uniform(0, WIDTH), rng.uniform(20, 70), rng.uniform(14, 26))
     for _ in range(rng.randint(2, 4)):
         x, y, puff = rng.uniform(0, WIDTH), rng.uniform(20, 85), rng.uniform(9, 16)
