@@ -2,43 +2,103 @@
 
 import io
 import math
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 
 from gcsearch.errors import UnreadableImageError
+from gcsearch.imaging.colour import flattened, image_from
+from gcsearch.imaging.folders import NOT_A_FILE, cause_of
+from gcsearch.imaging.formats import MAX_PHOTO_PIXELS, check_size, open_image
 from gcsearch.records.descriptors import Picture, Pixels
 
 Source = bytes | Path | Image.Image | NDArray[Any]
 
+MAX_FILE_BYTES = 2**30
+_MAX_SIDE = 65_500  # The most that `encode` can store.
+
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
 
 def decode(source: Source, area: int) -> Picture:
-    """Upright RGB pixels, reduced to about ``area`` of them."""
+    """Upright RGB pixels, reduced to about ``area`` of them and never enlarged.
+
+    Arrays are (height, width) for grey or (height, width, 3 or 4) in RGB(A) order. Safe from
+    threads; changes neither the source nor any setting of Pillow's.
+
+    Raises
+    ------
+    UnreadableImageError
+        With the cause.
+    """
     if isinstance(source, Path):
         source = read_file(source)
-    try:
+    with decoding():
         if isinstance(source, bytes):
-            source = Image.open(io.BytesIO(source))
-        elif isinstance(source, np.ndarray):
-            source = Image.fromarray(source)
-        image = ImageOps.exif_transpose(source).convert("RGB")
-    except (OSError, ValueError, TypeError) as error:
-        raise UnreadableImageError(str(error)) from error
-    width, height = image.size
-    scale = min(1.0, math.sqrt(area / (width * height)))
-    size = max(1, round(width * scale)), max(1, round(height * scale))
-    return Picture(np.array(image.resize(size, Image.Resampling.BILINEAR)), width, height)
+            image = open_image(source)
+            size = image.size
+            drafted = image.draft(None, _working_size(*size, area))
+            return _picture(image, area, size, drafted[1][2:] if drafted else size)
+        image = image_from(source) if isinstance(source, np.ndarray) else source
+        check_size(*image.size, MAX_PHOTO_PIXELS)
+        return _picture(image, area, image.size, image.size)
+
+
+def upright(image: Image.Image) -> Image.Image:
+    """The image as a viewer shows it, in its own mode and at full size."""
+    return _turned(image, _orientation(image))
+
+
+@contextmanager
+def decoding() -> Iterator[None]:
+    """Report Pillow's failures, which on damaged files are of every kind, as one error."""
+    try:
+        yield
+    except UnreadableImageError:
+        raise
+    except MemoryError as error:
+        raise UnreadableImageError("not enough memory to decode it; use a smaller copy") from error
+    except Image.DecompressionBombError as error:
+        raise UnreadableImageError("over the limit on pixels; use a smaller copy") from error
+    except Exception as error:
+        raise UnreadableImageError(f"damaged or cut short ({str(error).strip()})") from error
 
 
 def read_file(path: str | Path) -> bytes:
-    """The content of a regular file."""
+    """The content of a regular file. Never waits on a pipe.
+
+    Raises
+    ------
+    UnreadableImageError
+        With the cause.
+    """
     try:
-        return Path(path).read_bytes()
+        with open(path, "rb", buffering=0, opener=_open_without_waiting) as file:
+            status = os.fstat(file.fileno())
+            if not stat.S_ISREG(status.st_mode):
+                raise UnreadableImageError(NOT_A_FILE)
+            if status.st_size > MAX_FILE_BYTES:
+                raise UnreadableImageError(
+                    f"the file is over the limit of {MAX_FILE_BYTES >> 30} GiB"
+                )
+            return file.readall()
     except OSError as error:
-        raise UnreadableImageError(error.strerror) from error
+        raise UnreadableImageError(cause_of(error, path)) from error
 
 
 def encode(pixels: Pixels) -> bytes:
@@ -46,3 +106,55 @@ def encode(pixels: Pixels) -> bytes:
     buffer = io.BytesIO()
     Image.fromarray(pixels).save(buffer, "JPEG", quality=90)
     return buffer.getvalue()
+
+
+def _open_without_waiting(path: str, flags: int) -> int:
+    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
+
+
+def _working_size(width: int, height: int, area: int) -> tuple[int, int]:
+    scale = min(1, math.sqrt(area / (width * height)), _MAX_SIDE / max(width, height))
+    return max(1, round(width * scale)), max(1, round(height * scale))
+
+
+def _picture(
+    image: Image.Image, area: int, size: tuple[int, int], extent: tuple[float, ...]
+) -> Picture:
+    """Turn and reduce an image whose original, of ``size``, covers ``extent`` of its pixels.
+
+    A JPEG decoded at a fraction of its size ends partway through its last row and column.
+    Turning comes first, so that rounding treats every orientation alike.
+    """
+    orientation = _orientation(image)
+    image = _turned(flattened(image), orientation)
+    width, height = size[::-1] if orientation >= 5 else size
+    across, down = extent[::-1] if orientation >= 5 else extent
+    left, right = (
+        (image.width - across, image.width) if orientation in (2, 3, 6, 7) else (0, across)
+    )
+    top, bottom = (image.height - down, image.height) if orientation in (3, 4, 7, 8) else (0, down)
+    image = image.resize(
+        _working_size(width, height, area),
+        Image.Resampling.HAMMING,
+        (left, top, right, bottom),
+        reducing_gap=3,
+    )
+    return Picture(np.array(image if image.mode == "RGB" else image.convert("RGB")), width, height)
+
+
+def _orientation(image: Image.Image) -> int:
+    """From EXIF alone: `Image.getexif` also heeds XMP, which browsers do not."""
+    image.load()  # A PNG's EXIF may follow its pixels, and a TIFF turns itself as it loads.
+    if not image.info.get("exif"):
+        return 1
+    try:
+        exif = Image.Exif()
+        exif.load(image.info["exif"])
+        orientation = exif.get(ExifTags.Base.Orientation, 1)
+    except Exception:  # Viewers show a photo with damaged metadata as it is stored.
+        return 1
+    return int(orientation) if orientation in _TURNS else 1
+
+
+def _turned(image: Image.Image, orientation: int) -> Image.Image:
+    return image.transpose(_TURNS[orientation]) if orientation in _TURNS else image

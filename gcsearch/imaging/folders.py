@@ -1,7 +1,7 @@
 """Finding the images under a folder, and naming them with text keys."""
 
 # Plain strings, since a Path for each file would cost more than its stat.
-# ruff: noqa: PTH
+# ruff: noqa: PTH100, PTH110, PTH112, PTH113, PTH114, PTH116, PTH123
 
 import os
 import re
@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gcsearch.imaging.formats import HEAD_BYTES, SUFFIXES, format_of
+
+NOT_A_FILE = "not a regular file, but a pipe, socket or device"
 
 # Previews and deleted files that operating systems and NAS boxes keep among the photos.
 _SKIPPED_FOLDERS = frozenset(
@@ -113,7 +115,7 @@ def _examine(path: str, status_of: Callable[[], os.stat_result]) -> Found | Prob
     except OSError as error:
         return Problem(path, cause_of(error, path))
     if not stat.S_ISREG(status.st_mode):
-        return Problem(path, "not a regular file")
+        return Problem(path, NOT_A_FILE)
     return Found(path, status.st_size, status.st_mtime_ns)
 
 
