@@ -17,7 +17,10 @@ PORT = 5432
 SOCKET = f".s.PGSQL.{PORT}"
 LONGEST_SOCKET_PATH = 103  # macOS's limit; Linux allows 107 bytes.
 # Left out, these would be taken from PG* variables that were set for some other server.
-PINNED = f"port={PORT}&hostaddr=&options=&channel_binding=disable&gssencmode=disable"
+PINNED = (
+    f"port={PORT}&hostaddr=&options=&client_encoding=UTF8"
+    "&channel_binding=disable&gssencmode=disable&target_session_attrs=any"
+)
 
 PROTOCOL_3 = 3 << 16
 CANNOT_CONNECT_NOW = b"\0C57P03\0"

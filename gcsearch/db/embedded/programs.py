@@ -17,7 +17,8 @@ from gcsearch.errors import ServerError
 DEFAULT_MAJOR = 18
 OLDEST_MAJOR = 15
 # conda writes the prefix into 255-byte slots, and initdb passes it through a shell and SQL.
-USABLE_PREFIX = re.compile(r"[-A-Za-z0-9_ .+@/]{1,200}")
+LONGEST_HOME = 200
+PLAIN_PATH = re.compile(r"[-\w .+@/]+")
 
 log = logging.getLogger("gcsearch")
 
@@ -36,7 +37,8 @@ def find_programs(home: Path, major: int | None, account: Account) -> Path:
 
 def _shelf(home: Path, account: Account) -> Path:
     """Where programs are kept: in the home or, if they could not run from there, in a cache."""
-    if USABLE_PREFIX.fullmatch(str(home)) and account.can_reach(home):
+    is_plain = len(bytes(home)) <= LONGEST_HOME and PLAIN_PATH.fullmatch(str(home))
+    if is_plain and account.can_reach(home):
         shelf = home / "programs"
     elif os.geteuid() == 0:
         shelf = platformdirs.site_cache_path("gcsearch")
@@ -101,4 +103,11 @@ def _checked(folder: Path, major: int | None, account: Account) -> Path:
             f"{problem} holds PostgreSQL {found}, but this database needs version "
             f"{major or f'{OLDEST_MAJOR} or later'}. Name that version's folder, or unset it."
         )
+    if (folder / "pg_config").exists():
+        share = Path(account.run([folder / "pg_config", "--sharedir"]).stdout.strip())
+        if not (share / "extension" / "vector.control").exists():
+            raise ServerError(
+                f"{problem} holds a PostgreSQL without pgvector. Install pgvector 0.8 or later "
+                "there, or unset it."
+            )
     return folder

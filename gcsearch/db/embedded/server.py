@@ -107,7 +107,8 @@ class EmbeddedServer:
                 if not self._is_alive():
                     break
                 if not signalled and (pid := self.pid):
-                    os.kill(pid, signal.SIGQUIT if immediately else signal.SIGINT)
+                    with suppress(ProcessLookupError):
+                        os.kill(pid, signal.SIGQUIT if immediately else signal.SIGINT)
                     signalled = True
             return signalled
 
@@ -140,9 +141,9 @@ class EmbeddedServer:
             )
         with (draft / "postgresql.conf").open("ab") as settings:
             settings.write(Path(__file__).with_name("settings.conf").read_bytes())
-            settings.flush()
-            os.fsync(settings.fileno())
+        _flush(draft / "postgresql.conf")
         draft.rename(self._data)
+        _flush(self._folder)
 
     def _bring_up(self) -> None:
         """Wait out a server that is on its way up or down, and launch one if none is left."""
@@ -203,6 +204,14 @@ class EmbeddedServer:
                 f"Cannot use the embedded server in {self.home}: {error}. "
                 "Set GCSEARCH_HOME to a folder of your own, or name another server with --db."
             ) from error
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def _last_lines(output: str) -> str:
