@@ -216,18 +216,20 @@ OBJECTS = tuple(_OBJECTS)
 def draw_scene(name: str | None, seed: int) -> tuple[Pixels, Box | None]:
     """A 400 x 300 landscape with one of ``OBJECTS`` in it, or none, and that object's box.
 
-    The landscape says nothing of which object it holds, and differs for every name and seed.
+    Landscapes are drawn alike for all objects, and differ for every name and seed.
     """
     if name is not None and name not in _OBJECTS:
         raise InputError(f"There is no drawing of {name!r}. Choose from {', '.join(OBJECTS)}.")
     rng = Random(f"{name} {seed}")
     scene = Image.new("RGB", (WIDTH * OVERSAMPLING, HEIGHT * OVERSAMPLING))
-    _landscape(ImageDraw.Draw(scene), rng)
-    box = None if name is None else _place(scene, _OBJECTS[name], rng)
+    cutout, box = (None, None) if name is None else _cut_out(_OBJECTS[name], rng)
+    _landscape(ImageDraw.Draw(scene), rng, box)
+    if cutout and box:
+        scene.paste(cutout, (int(box.x) * OVERSAMPLING, int(box.y) * OVERSAMPLING), cutout)
     return np.array(scene.reduce(OVERSAMPLING)), box
 
 
-def _landscape(canvas: ImageDraw.ImageDraw, rng: Random) -> None:
+def _landscape(canvas: ImageDraw.ImageDraw, rng: Random, subject: Box | None) -> None:
     pen = Pen(canvas)
     horizon, sky = rng.uniform(110, 170), rng.choice((0.55, 0.58, 0.52, 0.07, 0.11, 0.68))
     for row in range(0, 200, 4):
@@ -252,13 +254,22 @@ def _landscape(canvas: ImageDraw.ImageDraw, rng: Random) -> None:
         swell = 12 * np.sin(across / rng.uniform(45, 110) + rng.uniform(0, 7))
         crest = np.column_stack([across, horizon + 42 * hill + swell]).ravel()
         pen.shape(_colour(grass, 0.74 - 0.06 * hill, 0.4), *crest, WIDTH, HEIGHT, 0, HEIGHT)
-    for foot in sorted(rng.uniform(horizon + 14, HEIGHT) for _ in range(rng.randint(7, 11))):
+    for foot in sorted(rng.uniform(horizon + 14, HEIGHT) for _ in range(rng.randint(9, 13))):
         size = rng.uniform(36, 60) + 0.3 * (foot - horizon)
         left = rng.uniform(0, WIDTH) - size / 2
-        rng.choice(_CLUTTER)(Pen(canvas, left, foot - size, size), rng)
+        if not (subject and _seems_to_carry(left, foot, size, subject)):
+            rng.choice(_CLUTTER)(Pen(canvas, left, foot - size, size), rng)
 
 
-def _place(scene: Image.Image, drawing: Drawing, rng: Random) -> Box:
+def _seems_to_carry(left: float, foot: float, size: float, subject: Box) -> bool:
+    """Whether the subject, which is drawn last, would look perched on this piece of clutter."""
+    ground = subject.y + subject.height
+    overlaps = subject.x - size * 0.8 < left < subject.x + subject.width - size * 0.2
+    return overlaps and foot - size < ground < foot + 10
+
+
+def _cut_out(drawing: Drawing, rng: Random) -> tuple[Image.Image, Box]:
+    """The object on a clear ground, and its place in the scene."""
     size = rng.randint(160, 245)
     layer = Image.new("RGBA", (size * OVERSAMPLING, size * OVERSAMPLING))
     drawing(Pen(ImageDraw.Draw(layer), size=size), rng)
@@ -266,5 +277,4 @@ def _place(scene: Image.Image, drawing: Drawing, rng: Random) -> Box:
     width, height = cutout.width / OVERSAMPLING, cutout.height / OVERSAMPLING
     x = round(rng.uniform(4, WIDTH - width - 4))
     y = round(rng.uniform(max(4, 215 - height), HEIGHT - height - 4))
-    scene.paste(cutout, (x * OVERSAMPLING, y * OVERSAMPLING), cutout)
-    return Box(x, y, width, height)
+    return cutout, Box(x, y, width, height)

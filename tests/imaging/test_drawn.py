@@ -20,7 +20,7 @@ def test_the_object_is_large_and_inside_the_frame(name, seed):
 
 @pytest.mark.parametrize("name", OBJECTS)
 def test_the_box_is_tight_around_the_object(name, monkeypatch):
-    monkeypatch.setattr(drawn, "_landscape", lambda canvas, rng: None)
+    monkeypatch.setattr(drawn, "_landscape", lambda *_: None)
     pixels, (x, y, width, height) = draw_scene(name, 0)
     rows, columns = np.nonzero(pixels.any(axis=2))
     painted = columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
