@@ -304,6 +304,11 @@ class TestPrograms:
         with pytest.raises(ServerError, match=r"(?s)postgresql 99.*GCSEARCH_PG_BIN.*--db"):
             server_at(open_folder / "future", major=99).start()
 
+    def test_a_user_without_a_home_folder_can_download(self, server_at, open_folder, monkeypatch):
+        monkeypatch.setenv("HOME", os.devnull + "/missing")
+        monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+        assert (server_at(open_folder / "homeless").bin / "postgres").exists()
+
     def test_named_programs_must_be_there(self, server_at, tmp_path, monkeypatch):
         monkeypatch.setenv("GCSEARCH_PG_BIN", str(tmp_path))
         with pytest.raises(ServerError, match="does not hold the programs"):

@@ -63,11 +63,15 @@ def _install(major: int, prefix: Path, lock: int) -> None:
     log.info("Installing PostgreSQL %d and pgvector from conda-forge (about 40 MB, once)", major)
     if prefix.exists():
         shutil.rmtree(prefix)
+    environment = dict(os.environ)
+    if not os.access(environment.get("HOME", ""), os.W_OK):  # As for service accounts.
+        environment.setdefault("XDG_CACHE_HOME", str(prefix.with_name("downloads")))
     download = subprocess.run(
         [sys.executable, "-P", Path(__file__).with_name("download.py"), str(major), prefix],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         errors="replace",
+        env=environment,
         pass_fds=[lock],
         umask=0o022,
     )
