@@ -1,1 +1,32 @@
 """Find an object, and where it is, across the images in your PostgreSQL catalogue."""
+
+from gcsearch.api.collection import Collection
+from gcsearch.api.database import Database, connect, migrate
+from gcsearch.errors import (
+    GcsearchError,
+    InputError,
+    NotFoundError,
+    SchemaError,
+    ServerError,
+    UnreadableImageError,
+)
+from gcsearch.records.labels import Box, Label, Region
+from gcsearch.records.results import Hit, Location
+
+__all__ = [
+    "Box",
+    "Collection",
+    "Database",
+    "GcsearchError",
+    "Hit",
+    "InputError",
+    "Label",
+    "Location",
+    "NotFoundError",
+    "Region",
+    "SchemaError",
+    "ServerError",
+    "UnreadableImageError",
+    "connect",
+    "migrate",
+]

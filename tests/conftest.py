@@ -1,8 +1,17 @@
 import os
+import shutil
+import uuid
 from pathlib import Path
 
+import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+import gcsearch
+from gcsearch.cli import main
+from gcsearch.db.embedded import EmbeddedServer
+from tests.support import Outcome, write_scene
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
@@ -26,3 +35,103 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs the public image sets in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    """One real server for the whole run, with a migrated database to clone."""
+    server = EmbeddedServer(tmp_path_factory.mktemp("postgres"))
+    with psycopg.connect(server.start(), autocommit=True) as admin:
+        admin.execute("CREATE DATABASE migrated")
+    gcsearch.migrate(make_conninfo(server.url, dbname="migrated"))
+    yield server
+    server.stop(immediately=True)
+    shutil.rmtree(server.home / "server")
+
+
+@pytest.fixture(scope="session")
+def new_database(postgres):
+    """Makes a database, as a copy of a template, and gives its connection string."""
+
+    def create(template="migrated"):
+        name = f"test_{uuid.uuid4().hex}"
+        with psycopg.connect(postgres.url, autocommit=True) as admin:
+            admin.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        return make_conninfo(postgres.url, dbname=name)
+
+    return create
+
+
+@pytest.fixture
+def url(new_database):
+    """A migrated, empty database."""
+    return new_database()
+
+
+@pytest.fixture
+def db(url):
+    with gcsearch.connect(url) as database:
+        yield database
+
+
+@pytest.fixture
+def photos(db):
+    """The default collection, which does not exist yet."""
+    return db.collection()
+
+
+@pytest.fixture
+def sql(url):
+    """Runs a statement on its own connection and gives the rows, if there are any."""
+    with psycopg.connect(url, autocommit=True) as connection:
+
+        def run(statement, *params):
+            cursor = connection.execute(statement, params or None)
+            return cursor.fetchall() if cursor.description else None
+
+        yield run
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """Drawn scenes, not to be changed: ``train/<object>/N.jpg`` and ``test/<object>/N.jpg``."""
+    folder = tmp_path_factory.mktemp("scenes")
+    for part, count in (("train", 8), ("test", 5)):
+        for name in ("bicycle", "car", "house", "sailboat"):
+            for number in range(count):
+                write_scene(folder / part / name / f"{number}.jpg", name, f"{part}/{number}")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained_template(new_database, scenes):
+    url = new_database()
+    with gcsearch.connect(url) as db:
+        photos = db.collection()
+        photos.add(scenes / "train", label_from_folder=True)
+        photos.train("bicycle")
+        photos.add(scenes / "test")
+    return conninfo_to_dict(url)["dbname"]
+
+
+@pytest.fixture
+def trained_url(new_database, trained_template):
+    """A database of the scenes, labelled under ``train``, with a model named bicycle.
+
+    A module whose tests all want it can define ``url`` as this.
+    """
+    return new_database(trained_template)
+
+
+@pytest.fixture
+def cli(url, capsys, monkeypatch):
+    """Runs a command in this process, on the test's database."""
+    monkeypatch.setenv("GCSEARCH_DB", url)
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        return Outcome(stopped.value.code, *capsys.readouterr())
+
+    return run

@@ -43,6 +43,8 @@ def merge(segments: Sequence[Segment], keep: Sequence[NDArray[np.bool_]] | None 
     """Join segments that hold the same lists, leaving out the images that ``keep`` denies."""
     if keep is None:
         keep = [np.ones(len(segment), np.bool_) for segment in segments]
+    if len(segments) == 1 and keep[0].all():
+        return segments[0]
     points = _common_points([segment.points for segment in segments])
     n_images = sum(int(kept.sum()) for kept in keep)
     hits = np.zeros((len(segments[0].stumps), sum(points), -(-n_images // 8)), np.uint8)
@@ -99,14 +101,19 @@ def _copy_runs(
     first_slot: int,
 ) -> None:
     """Copy the [start, stop) ``runs`` of slots, one after another, to ``first_slot`` onward."""
+    # Each move takes the bits that lie in one byte of the source and in one of the target.
+    moves = []
+    slot = first_slot
+    for start, stop in runs:
+        while start < stop:
+            count = min(8 - start % 8, 8 - slot % 8, stop - start)
+            moves.append((start // 8, start % 8, 0xFF00 >> count & 0xFF, slot // 8, slot % 8))
+            start += count
+            slot += count
+    table = np.array(moves, np.uint32)
     for stump in range(len(source)):
         for row in range(len(rows)):
-            origin, slot = rows[row], first_slot
-            for run in range(len(runs)):
-                start, stop = runs[run, 0], runs[run, 1]
-                while start < stop:
-                    count = min(8 - (start & 7), 8 - (slot & 7), stop - start)
-                    bits = (source[stump, origin, start >> 3] << (start & 7)) & (0xFF00 >> count)
-                    target[stump, row, slot >> 3] |= (bits & 0xFF) >> (slot & 7)
-                    start += count
-                    slot += count
+            old, new = source[stump, rows[row]], target[stump, row]
+            for move in range(len(table)):
+                bits = old[table[move, 0]] << table[move, 1] & table[move, 2]
+                new[table[move, 3]] |= bits >> table[move, 4]

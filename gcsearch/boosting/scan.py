@@ -28,14 +28,27 @@ def responses(segment: Segment, model: Model) -> Sums:
 
 def votes(segment: Segment, model: Model) -> NDArray[np.int32]:
     """The (n_images,) integer likelihoods (Amores, Sebe and Radeva, equations 2, 4 and 5)."""
-    floored = np.maximum(responses(segment, model), model.floors[:, None, None], dtype=np.int32)
-    floored *= model.gains[:, None, None]
-    totals = [
-        floored[model.views == view].sum(axis=0, dtype=np.int32) + biases[:, None]
-        for view, biases in enumerate(model.biases)
-    ]
-    best: NDArray[np.int32] = np.max(totals, axis=(0, 1))
+    best: NDArray[np.int32] = totals(responses(segment, model), model).max(axis=(0, 1))
     return best
+
+
+def totals(responses: Sums, model: Model) -> NDArray[np.int32]:
+    """Add up `responses` into (n_views, n_scales, n_images) totals, biases included."""
+    floored = np.maximum(responses, model.floors[:, None, None], dtype=np.int32)
+    floored *= model.gains[:, None, None]
+    return np.stack(
+        [
+            floored[model.views == view].sum(axis=0, dtype=np.int32) + biases[:, None]
+            for view, biases in enumerate(model.biases)
+        ]
+    )
+
+
+def matches(segment: Segment, model: Model) -> tuple[Sums, NDArray[np.int16]]:
+    """`responses`, and the first descriptor that gives each."""
+    scales = np.cumsum((0, *segment.points))
+    found = [_match_per_scale(sums, scales) for sums in _each_context(segment, model)]
+    return np.stack([best for best, _ in found]), np.stack([where for _, where in found])
 
 
 def _each_context(segment: Segment, model: Model) -> Iterator[Sums]:
@@ -44,7 +57,7 @@ def _each_context(segment: Segment, model: Model) -> Iterator[Sums]:
     lists = np.ascontiguousarray(segment.hits).reshape(n_lists, -1)
     rows = _rows_of(model.stumps, segment.stumps)
     reach = np.abs(model.weights, dtype=np.int32).sum(axis=1).max()
-    sums = np.empty((n_descriptors, 8 * n_bytes), np.int8 if reach < 128 else np.int16)
+    sums: Sums = np.empty((n_descriptors, 8 * n_bytes), np.int8 if reach < 128 else np.int16)
     for weights in model.weights:
         used = np.flatnonzero(weights)
         _add_lists(lists, rows[used], weights[used].astype(sums.dtype), sums.reshape(-1))
@@ -55,7 +68,7 @@ def _rows_of(wanted: NDArray[np.int16], held: NDArray[np.int16]) -> NDArray[np.i
     wanted_codes, held_codes = (stumps @ np.array([256, 1]) for stumps in (wanted, held))
     if not np.isin(wanted_codes, held_codes).all():
         raise ValueError("The segment lacks lists that the model names.")
-    return np.searchsorted(held_codes, wanted_codes)
+    return np.asarray(np.searchsorted(held_codes, wanted_codes))
 
 
 @njit(cache=True, nogil=True)
@@ -87,3 +100,16 @@ def _best_per_scale(sums: Sums, scales: NDArray[np.intp]) -> Sums:
             for image in range(sums.shape[1]):
                 best[scale, image] = max(best[scale, image], sums[descriptor, image])
     return best
+
+
+@njit(cache=True, nogil=True)
+def _match_per_scale(sums: Sums, scales: NDArray[np.intp]) -> tuple[Sums, NDArray[np.int16]]:
+    best = _best_per_scale(sums, scales)
+    where = np.empty(best.shape, np.int16)
+    for scale in range(len(best)):
+        top, first = best[scale], where[scale]
+        for descriptor in range(scales[scale + 1] - 1, scales[scale] - 1, -1):
+            row = sums[descriptor]
+            for image in range(len(row)):
+                first[image] = np.int16(descriptor) if row[image] == top[image] else first[image]
+    return best, where

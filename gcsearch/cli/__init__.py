@@ -1,1 +1,69 @@
-"""The command line."""
+"""The command line. Each command parses, makes one call to the API, and prints."""
+
+import logging
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from gcsearch.cli import database, images, objects, upkeep
+from gcsearch.cli.options import Globals
+from gcsearch.cli.output import tell
+from gcsearch.errors import GcsearchError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for commands in (objects, images, upkeep):
+    app.add_typer(commands.app)
+app.add_typer(database.app, name="db")
+
+_GLOBAL_OPTIONS = ("--db", "--collection")
+
+
+@app.callback()
+def _globals(
+    context: typer.Context,
+    db: Annotated[
+        str | None,
+        typer.Option(envvar="GCSEARCH_DB", help="Database URL. Default: the embedded server."),
+    ] = None,
+    collection: Annotated[str, typer.Option(help="The collection to work on.")] = "default",
+) -> None:
+    """Find an object, and where it is, across the images in your PostgreSQL catalogue."""
+    context.obj = Globals(db or None, collection)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit."""
+    log, handler = logging.getLogger("gcsearch"), logging.StreamHandler()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    warnings.filterwarnings("ignore", module="PIL")  # About metadata in images that decode well.
+    try:
+        app(_in_parsers_order(sys.argv[1:] if arguments is None else arguments), "gcsearch")
+    except GcsearchError as error:
+        for line in str(error).split("\n"):
+            tell(line)
+        sys.exit(1)
+    finally:
+        log.removeHandler(handler)
+
+
+def _in_parsers_order(arguments: Sequence[str]) -> list[str]:
+    """Allow what the parser does not: global options anywhere, and ``--like A B C``."""
+    front: list[str] = []
+    rest: list[str] = []
+    words = iter(arguments)
+    for word in words:
+        if word == "--":
+            rest += [word, *words]
+        elif word in _GLOBAL_OPTIONS:
+            front += [word, next(words, "")]
+        elif word.partition("=")[0] in _GLOBAL_OPTIONS:
+            front.append(word)
+        elif rest[-2:-1] == ["--like"] and rest[1] != "--like" and not word.startswith("-"):
+            rest += ["--like", word]
+        else:
+            rest.append(word)
+    return front + rest

@@ -1,7 +1,11 @@
 """What users say about an image."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
+
+from gcsearch.errors import InputError
 
 Polygon = tuple[tuple[float, float], ...]
 
@@ -21,6 +25,17 @@ class Region:
 
     box: Box
     outline: tuple[Polygon, ...] = ()
+
+    @classmethod
+    def from_box(cls, box: Iterable[float]) -> "Region":
+        """The region of a user's (x, y, width, height)."""
+        try:
+            checked = Box(*map(float, box))
+            if all(map(math.isfinite, checked)) and min(checked.width, checked.height) > 0:
+                return cls(checked)
+        except (TypeError, ValueError):
+            pass
+        raise InputError(f"A box is x, y and a positive width and height, not {box!r}.")
 
     def scaled(self, across: float, down: float) -> "Region":
         """The same region in a resized image."""

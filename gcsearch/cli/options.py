@@ -1,0 +1,46 @@
+"""The options that commands share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Annotated
+
+import typer
+
+from gcsearch.api.collection import Collection
+from gcsearch.api.database import Database, connect
+from gcsearch.records.labels import Box
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
+Limit = Annotated[int, typer.Option(min=1, help="Most images to list.")]
+ListAll = Annotated[bool, typer.Option("--all", help="List every image.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; change nothing.")]
+FeaturesName = Annotated[str, typer.Option("--features", help="contour, paper or neural.")]
+ModelName = Annotated[str, typer.Argument(help="Name of a trained model.")]
+
+
+@dataclass(frozen=True)
+class Globals:
+    """``--db`` and ``--collection``."""
+
+    db: str | None
+    collection: str
+
+
+def database(context: typer.Context) -> Database:
+    return connect(context.obj.db)
+
+
+@contextmanager
+def collection(context: typer.Context) -> Iterator[Collection]:
+    with database(context) as db:
+        yield db.collection(context.obj.collection)
+
+
+def parse_box(text: str) -> Box:
+    """A box as ``search`` prints it, in a table or in JSON."""
+    try:
+        return Box(*map(float, text.strip("[]() ").replace(",", " ").split()))
+    except (TypeError, ValueError):
+        raise typer.BadParameter(f"a box is x,y,width,height in pixels, not {text!r}") from None

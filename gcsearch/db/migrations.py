@@ -1,0 +1,41 @@
+"""Create the schema and keep it current."""
+
+from gcsearch.db.sql import SQL_FOLDER
+from gcsearch.db.transaction import Transaction
+from gcsearch.errors import SchemaError
+
+_MIGRATIONS = {int(file.name[:4]): file for file in sorted(SQL_FOLDER.glob("migrations/*.sql"))}
+LATEST = max(_MIGRATIONS)
+
+
+def version(tx: Transaction) -> int:
+    """The last migration applied, or 0. A database newer than this code is refused."""
+    applied: int = tx.value("schema.version") if tx.value("schema.installed") else 0
+    if applied > LATEST:
+        raise SchemaError(
+            f"The database holds version {applied} of gcsearch's schema, and this release knows "
+            f"only version {LATEST}: upgrade gcsearch."
+        )
+    return applied
+
+
+def script(after: int = 0) -> str:
+    """The SQL that takes a database from one version to the latest, to run in one transaction.
+
+    Functions hold no data, so each migration simply replaces them all.
+    """
+    steps = [(SQL_FOLDER / "prelude.sql").read_text(encoding="utf-8")]
+    for number, file in _MIGRATIONS.items():
+        if number > after:
+            steps.append(file.read_text(encoding="utf-8"))
+            steps.append(f"INSERT INTO gcsearch.migrations (version) VALUES ({number});\n")
+    files = [*sorted(SQL_FOLDER.glob("functions/*.sql")), SQL_FOLDER / "postlude.sql"]
+    return "\n".join(steps + [file.read_text(encoding="utf-8") for file in files])
+
+
+def migrate(tx: Transaction) -> int:
+    """Apply what is missing, and count the migrations that took."""
+    tx.run("schema.lock")
+    applied = version(tx)
+    tx.script(script(applied))
+    return LATEST - applied

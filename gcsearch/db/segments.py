@@ -1,0 +1,79 @@
+"""Store and fetch segments of posting lists."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gcsearch.db.transaction import Transaction
+from gcsearch.errors import ServerError
+from gcsearch.records.descriptors import Segment
+
+SEGMENT_IMAGES = 1024
+
+_LENGTH_BYTES = 4  # On the wire a varbit is its length in bits, then the bits.
+
+
+class SegmentGoneError(Exception):
+    """Another transaction merged the segment away. Its images are in a newer one."""
+
+
+@dataclass(frozen=True)
+class StoredSegment:
+    """A segment, and the image revision in each of its slots."""
+
+    id: int
+    revisions: Sequence[int]
+    postings: Segment
+
+
+def write(
+    tx: Transaction, collection: int, revisions: Sequence[int], segment: Segment
+) -> StoredSegment:
+    """Insert a segment that holds every list."""
+    segment_id = tx.value(
+        "segments.insert",
+        collection=collection,
+        points=list(segment.points),
+        revisions=list(revisions),
+        sizes=segment.sizes.astype(">i4").tobytes(),
+        positions=segment.positions.tobytes(),
+    )
+    length = (8 * segment.hits[0].size).to_bytes(_LENGTH_BYTES)
+    lists = zip(segment.stumps.tolist(), segment.hits, strict=True)
+    tx.copy(
+        "segments.copy_postings",
+        ["int8", "int2", "int2", "bytea"],
+        ((segment_id, dim, value, length + hits.tobytes()) for (dim, value), hits in lists),
+    )
+    return StoredSegment(segment_id, revisions, segment)
+
+
+def read(tx: Transaction, segment_id: int, stumps: NDArray[np.int16]) -> StoredSegment:
+    """Fetch the lists of the (n_lists, 2) ``stumps``, and no others."""
+    header = tx.row("segments.header", segment=segment_id)
+    if header is None:
+        raise SegmentGoneError
+    n_images, n_descriptors = len(header.revisions), sum(header.points)
+    hits = np.empty((len(stumps), n_descriptors * -(-n_images // 8)), np.uint8)
+    dims, values = stumps.T.tolist()
+    whole = True
+    rows = tx.stream("segments.lists", segment=segment_id, dims=dims, values=values)
+    for (bits,), target in zip(rows, hits, strict=True):
+        if bits is not None and len(bits) == _LENGTH_BYTES + len(target):
+            target[:] = np.frombuffer(bits, np.uint8, offset=_LENGTH_BYTES)
+        else:
+            whole = False
+    if not whole:
+        if tx.row("segments.header", segment=segment_id) is None:
+            raise SegmentGoneError
+        raise ServerError(f"Segment {segment_id} is damaged: run `gcsearch check --repair`.")
+    postings = Segment(
+        stumps,
+        hits.reshape(len(stumps), n_descriptors, -1),
+        tuple(header.points),
+        np.frombuffer(bytearray(header.positions), np.uint8).reshape(n_images, n_descriptors, 2),
+        np.frombuffer(header.sizes, ">i4").astype(np.int32).reshape(n_images, 2),
+    )
+    return StoredSegment(segment_id, header.revisions, postings)

@@ -1,0 +1,86 @@
+"""Run named queries inside one transaction."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+from psycopg.rows import namedtuple_row
+
+from gcsearch.db.sql import query
+from gcsearch.errors import InputError, NotFoundError, ServerError
+
+
+class Transaction:
+    """Named queries on a connection whose row factory and other settings may be anyone's.
+
+    Nothing is prepared, since a pooler may hand the next transaction to another session.
+    """
+
+    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+        self.connection = connection
+
+    def run(self, name: str, /, **params: Any) -> int:
+        """Run a statement and count the rows it affected."""
+        with self._cursor() as cursor:
+            return cursor.execute(query(name), params, prepare=False).rowcount
+
+    def rows(self, name: str, /, **params: Any) -> list[Any]:
+        """All rows, as named tuples."""
+        with self._cursor() as cursor:
+            return cursor.execute(query(name), params, prepare=False, binary=True).fetchall()
+
+    def row(self, name: str, /, **params: Any) -> Any:
+        """The first row, or None."""
+        return next(iter(self.rows(name, **params)), None)
+
+    def column(self, name: str, /, **params: Any) -> list[Any]:
+        """The first column of all rows."""
+        return [row[0] for row in self.rows(name, **params)]
+
+    def value(self, name: str, /, **params: Any) -> Any:
+        """The one value that a query gives."""
+        (value,) = self.column(name, **params)
+        return value
+
+    def stream(self, name: str, /, **params: Any) -> Iterator[Any]:
+        """Rows one at a time, so that a large result is never held whole."""
+        with self._cursor() as cursor:
+            yield from cursor.stream(query(name), params, binary=True)
+
+    def copy(self, name: str, types: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        """Feed a binary ``COPY ... FROM STDIN``."""
+        with self._cursor() as cursor, cursor.copy(query(name)) as copy:
+            copy.set_types(types)
+            for row in rows:
+                copy.write_row(row)
+
+    def script(self, statements: str) -> None:
+        """Run several statements that take no parameters."""
+        with self._cursor() as cursor:
+            cursor.execute(statements.encode(), prepare=False)
+
+    def _cursor(self) -> psycopg.Cursor[Any]:
+        return psycopg.Cursor(self.connection, row_factory=namedtuple_row)
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Raise gcsearch's own errors for the database errors that a user can mend."""
+    try:
+        yield
+    except psycopg.errors.NoDataFound as error:
+        raise NotFoundError(_message(error)) from error
+    except (psycopg.errors.InsufficientPrivilege, psycopg.errors.ReadOnlySqlTransaction) as error:
+        raise ServerError(
+            f"PostgreSQL refused: {_message(error)}. Connect as a role that may do this."
+        ) from error
+    except (psycopg.OperationalError, psycopg.errors.DataCorrupted) as error:
+        raise ServerError(f"PostgreSQL failed: {_message(error)}") from error
+    except UnicodeEncodeError as error:
+        raise InputError(f"{error.object!r} is not text that PostgreSQL can hold.") from error
+
+
+def _message(error: psycopg.Error) -> str:
+    message = error.diag.message_primary or " ".join(str(error).split())
+    return " ".join(filter(None, [message, error.diag.message_hint]))

@@ -1,0 +1,37 @@
+"""Spread work over the cores. The kernels and decoders release the GIL, so threads do."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_ahead(
+    function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 2 * CORES
+) -> Generator[Result, None, None]:
+    """Results in order, with at most ``ahead`` of them computed before they are asked for."""
+    pool = ThreadPoolExecutor(CORES, "gcsearch")
+    try:
+        running: deque[Future[Result]] = deque()
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) >= ahead:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """Lists of ``size`` items, then what remains."""
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch

@@ -1,0 +1,57 @@
+"""Find stored images as users name them, and remove them."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from gcsearch.db.transaction import Transaction
+from gcsearch.errors import NotFoundError
+from gcsearch.records.names import absolute, is_text
+from gcsearch.records.results import Removal
+from gcsearch.workflows.collections import Store
+
+
+def prefix_of(folder: str) -> bytes:
+    """What the stored paths under a folder start with."""
+    return os.fsencode(folder.rstrip(os.sep) + os.sep)
+
+
+def resolve(tx: Transaction, store: Store, names: Iterable[object]) -> list[Any]:
+    """Rows of id, key, width and height for keys, paths of files, and folders."""
+    texts = [str(name) for name in names]
+    keys = [text for text in texts if is_text(text)]
+    by_key = {row.key: row for row in tx.rows("images.by_keys", collection=store.id, keys=keys)}
+    found = {row.id: row for row in by_key.values()}
+    for text in texts:
+        if text not in by_key:
+            path = absolute(text)
+            rows = tx.rows(
+                "images.at_or_under",
+                collection=store.id,
+                path=os.fsencode(path),
+                prefix=prefix_of(path),
+            )
+            if not rows:
+                raise NotFoundError(
+                    f"Collection {store.name!r} has no image with the key or path {text!r}."
+                )
+            found |= {row.id: row for row in rows}
+    return list(found.values())
+
+
+def remove(store: Store, names: Sequence[object], dry_run: bool) -> Removal:
+    """Remove images by key, path or folder. ``sync`` forgets the folders."""
+    with store.connector.transaction() as tx:
+        removal = remove_ids(tx, [row.id for row in resolve(tx, store, names)], dry_run)
+        if not dry_run:
+            prefixes = [prefix_of(absolute(str(name))) for name in names]
+            tx.run("files.forget_folders", collection=store.id, prefixes=prefixes)
+    return removal
+
+
+def remove_ids(tx: Transaction, ids: list[int], dry_run: bool) -> Removal:
+    """Remove images from every result at once. Their bits go when their segment is rewritten."""
+    rows = tx.rows("images.removal", ids=ids)
+    if ids and not dry_run:
+        tx.run("images.delete", ids=ids)
+    return Removal([row.key for row in rows], sum(row.labels for row in rows))

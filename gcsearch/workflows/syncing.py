@@ -1,0 +1,207 @@
+"""Bring a collection up to date with its files."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gcsearch.errors import InputError
+from gcsearch.imaging.folders import Found, Problem, key_for, walk
+from gcsearch.records.labels import Label
+from gcsearch.records.results import Failure, Progress, SyncReport
+from gcsearch.workflows.arrivals import Offer
+from gcsearch.workflows.collections import Store
+from gcsearch.workflows.indexing import index
+from gcsearch.workflows.moves import apply_moves, find_moves
+from gcsearch.workflows.removal import prefix_of, remove_ids
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A folder that was added, and how its files were labelled."""
+
+    path: str
+    label: str | None = None
+    label_from_folder: bool = False
+
+    def labels_for(self, file: str) -> tuple[Label, ...]:
+        name = key_for(Path(file).parent.name) if self.label_from_folder else self.label
+        return () if name is None else (Label(name),)
+
+
+@dataclass
+class Survey:
+    """How the files on disk differ from the stored images."""
+
+    unchanged: int = 0
+    new: list[Found] = field(default_factory=list)
+    changed: dict[int, Found] = field(default_factory=dict)
+    gone: dict[int, str] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+
+
+def survey(stored: Iterable[Any], walked: Iterable[Found | Problem]) -> Survey:
+    """Compare rows of ``files.stored`` with a walk, and with the files that it did not reach."""
+    result, on_disk = Survey(), {}
+    for entry in walked:
+        if isinstance(entry, Problem):
+            result.problems.append(entry)
+        else:
+            on_disk[entry.path] = entry
+    seen = set()
+    for raw_path, size, mtime_ns, image in stored:
+        path = os.fsdecode(raw_path)
+        seen.add(path)
+        file = on_disk.get(path) or next(walk(Path(path)), None)
+        if not isinstance(file, Found) or file.path != path:
+            result.gone[image] = path
+        elif file.size == size and file.mtime_ns == mtime_ns:
+            result.unchanged += 1
+        else:
+            result.changed[image] = file
+    result.new = [file for path, file in on_disk.items() if path not in seen]
+    return result
+
+
+def remember(store: Store, folders: Iterable[Folder]) -> None:
+    """Note folders, so that `sync` finds their new files."""
+    with store.connector.transaction() as tx:
+        for folder in folders:
+            row = vars(folder) | {"path": os.fsencode(folder.path)}
+            tx.run("files.remember_folder", collection=store.id, **row)
+
+
+def follow_moves(store: Store, roots: Sequence[str], walked: Iterable[Found | Problem]) -> int:
+    """Follow the files that moved within ``roots``, and count them."""
+    with store.connector.transaction() as tx:
+        stored = tx.rows("files.stored", collection=store.id, prefixes=list(map(prefix_of, roots)))
+    moves = _moves(store, survey(stored, walked))
+    apply_moves(store, moves)
+    return len(moves)
+
+
+def sync(
+    store: Store, paths: Sequence[str], prune: bool, dry_run: bool, progress: Progress
+) -> SyncReport:
+    """Reread what changed under ``paths``, or everywhere if there are none."""
+    with store.connector.transaction() as tx:
+        known = [
+            Folder(os.fsdecode(row.path), row.label, row.label_from_folder)
+            for row in tx.rows("files.folders", collection=store.id)
+        ]
+        stored = tx.rows("files.stored", collection=store.id, prefixes=None)
+    roots = list(paths) or [folder.path for folder in known]
+    for path in paths:
+        if not Path(path).is_dir() and not any(_is_under(path, folder.path) for folder in known):
+            raise InputError(f"There is no folder {path!r} to sync.")
+
+    # Images outside the roots are surveyed too, as a file may have moved in from there.
+    found = survey(stored, (entry for root in _outermost(roots) for entry in walk(Path(root))))
+    moves = _moves(store, found)
+    moved = {row.id for row in moves.values()}
+
+    def is_wanted(path: str) -> bool:
+        return not paths or any(_is_under(path, root) for root in roots)
+
+    changed = {
+        image: file
+        for image, file in found.changed.items()
+        if is_wanted(file.path) and file not in moves and image not in moved
+    }
+    refilled = [file for image, file in found.changed.items() if image in moved]
+    new = [file for file in dict.fromkeys(found.new + refilled) if file not in moves]
+    gone = {at: path for at, path in found.gone.items() if is_wanted(path) and at not in moved}
+    missing, unreachable = _tell_apart(gone, [*roots, *(folder.path for folder in known)])
+    problems = {problem.path: problem for problem in [*found.problems, *unreachable]}
+    failures = [Failure(key_for(path), problem.cause) for path, problem in problems.items()]
+
+    report = SyncReport(len(new), len(changed), found.unchanged, len(moves), failures)
+    if not dry_run:
+        remember(store, [Folder(path) for path in paths if Path(path).is_dir()])
+        apply_moves(store, moves)
+        _forget_failures(store, is_wanted)
+        offers: list[Offer | Failure] = [*failures, *_offers(store, new, changed, known)]
+        done = index(store, offers, progress)
+        report = SyncReport(
+            done.added, done.updated, found.unchanged + done.unchanged, len(moves), done.failures
+        )
+    report.pruned = prune and not dry_run
+    with store.connector.transaction() as tx:
+        report.missing = remove_ids(tx, missing, dry_run=not report.pruned)
+    return report
+
+
+def _moves(store: Store, found: Survey) -> dict[Found, Any]:
+    return find_moves(store, [*found.gone, *found.changed], [*found.new, *found.changed.values()])
+
+
+def _offers(
+    store: Store, new: list[Found], changed: dict[int, Found], known: list[Folder]
+) -> list[Offer]:
+    """A new file is labelled as its folder's were. A changed one keeps its key and labels."""
+
+    def offer(file: Found) -> Offer:
+        labels = [
+            label
+            for folder in known
+            if _is_under(file.path, folder.path)
+            for label in folder.labels_for(file.path)
+        ]
+        return Offer(key_for(file.path), file, lambda width, height: labels)
+
+    with store.connector.transaction() as tx:
+        rows = tx.rows("files.identities", ids=list(changed))
+    return [*map(offer, new), *(Offer(row.key, changed[row.id]) for row in rows)]
+
+
+def _forget_failures(store: Store, is_wanted: Callable[[str], bool]) -> None:
+    """Those that still hold are about to be recorded again."""
+    with store.connector.transaction() as tx:
+        keys = tx.column("images.failures", collection=store.id)
+        files = [key for key in keys if Path(key).is_absolute() and is_wanted(key)]
+        tx.run("images.clear_failures", collection=store.id, keys=files)
+
+
+def _tell_apart(gone: dict[int, str], roots: list[str]) -> tuple[list[int], list[Problem]]:
+    """Which images' files were deleted, and which folders may merely be out of reach."""
+    deleted, unreachable = [], {}
+    listings: dict[Path, bool] = {}
+    for image, path in gone.items():
+        root = max((root for root in roots if _is_under(path, root)), key=len, default=None)
+        folder = Path(path).parent
+        while root and folder != Path(root) and not os.path.lexists(folder):
+            folder = folder.parent
+        if folder not in listings:
+            listings[folder] = _has_entries(folder)
+        if not listings[folder]:
+            cause = "the folder is missing, empty or unreadable, so its images are kept"
+            unreachable[folder] = Problem(str(folder), cause)
+        elif _is_absent(path):
+            deleted.append(image)
+    return deleted, list(unreachable.values())
+
+
+def _has_entries(folder: Path) -> bool:
+    try:
+        return any(not entry.name.startswith(".") for entry in folder.iterdir())
+    except OSError:
+        return False
+
+
+def _is_absent(path: str) -> bool:
+    """A dangling link, or a file that cannot be examined, is not known to be deleted."""
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False
+
+
+def _is_under(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def _outermost(roots: list[str]) -> list[str]:
+    distinct = sorted(set(roots))
+    return [a for a in distinct if not any(a != b and _is_under(a, b) for b in distinct)]

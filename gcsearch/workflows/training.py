@@ -1,0 +1,164 @@
+"""Gather examples and negatives, learn a model, and publish it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gcsearch.boosting import training
+from gcsearch.boosting.postings import every_stump, pack
+from gcsearch.db import models, segments
+from gcsearch.db.labels import regions_from
+from gcsearch.db.segments import SegmentGoneError
+from gcsearch.db.transaction import Transaction
+from gcsearch.errors import NotFoundError
+from gcsearch.records.learning import Evidence, Example, Model, Negatives
+from gcsearch.records.results import Progress
+from gcsearch.settings import TrainingSettings
+from gcsearch.workflows.collections import Store
+from gcsearch.workflows.parallel import map_ahead
+from gcsearch.workflows.pictures import stored_pixels
+from gcsearch.workflows.scoring import catch_up, score_collection
+
+# These bound a training's time and memory, however large the collection.
+_MOST_EXAMPLES = 500
+_NEGATIVE_SLOTS = 2048
+_MOST_REDESCRIBED = 256
+
+_ENOUGH_LABELLED = 100
+_BACKDROPS = 32
+
+
+@dataclass(frozen=True)
+class Learned:
+    """A model, and how many images it learned from."""
+
+    model: Model
+    examples: int
+    negatives: int
+
+
+def train(
+    store: Store, name: str, limit: int | None, settings: TrainingSettings, progress: Progress
+) -> None:
+    """Learn from the images labelled ``name`` and replace the model of that name, atomically."""
+    progress("Learning", 0, None)
+    learned = learn(store, name, labelled_examples(store, name)[:limit], settings)
+    publish(store, name, learned, settings.booster, progress)
+
+
+def labelled_examples(store: Store, name: str) -> list[Any]:
+    """Rows of id, key and regions, by key."""
+    with store.connector.transaction() as tx:
+        rows = tx.rows("training.examples", collection=store.id, name=name)
+    if not rows:
+        raise NotFoundError(
+            f"No image in collection {store.name!r} is labelled {name!r}: add examples with that "
+            "label first."
+        )
+    return rows
+
+
+def learn(
+    store: Store,
+    name: str | None,
+    examples: Sequence[Any],
+    settings: TrainingSettings,
+    among: Collection[str] | None = None,
+) -> Learned:
+    """Learn from rows of id and regions, against the collection or only the keys ``among``."""
+    ids = [example.id for example in examples]
+    # Marked examples teach the most; the others are taken evenly.
+    step = -(-len(examples) // _MOST_EXAMPLES)
+    taken = [row for at, row in enumerate(examples) if row.regions or at % step == 0]
+    taken = taken[:: -(-len(taken) // _MOST_EXAMPLES)]
+    with store.connector.transaction() as tx:
+        pixels = stored_pixels(tx, [row.id for row in taken])
+        negatives = _negatives(tx, store, name, ids, among)
+    positives = [
+        Example(image, regions_from(row.regions, image.shape[1], image.shape[0]))
+        for row in taken
+        if (image := pixels.get(row.id)) is not None
+    ]
+    model = training.train(positives, negatives, store.features, settings)
+    return Learned(model, len(positives), len(negatives.slots))
+
+
+def publish(store: Store, name: str, learned: Learned, booster: str, progress: Progress) -> None:
+    """Make a model, with all its scores, the one that searches for ``name`` use."""
+    with store.connector.transaction() as tx:
+        model_id = models.replace(
+            tx,
+            store.id,
+            name,
+            learned.model,
+            booster=booster,
+            examples=learned.examples,
+            negatives=learned.negatives,
+        )
+        score_collection(tx, model_id, learned.model, progress)
+    with store.connector.transaction() as tx:
+        tx.run("models.delete_retired", collection=store.id)
+    catch_up(store)
+
+
+def _negatives(
+    tx: Transaction,
+    store: Store,
+    name: str | None,
+    examples: list[int],
+    among: Collection[str] | None,
+) -> Negatives:
+    keys = None if among is None else list(among)
+    while True:
+        rows = tx.rows(
+            "training.negatives", collection=store.id, name=name, examples=examples, among=keys
+        )
+        others = sum(row.evidence == Evidence.OTHER_LABEL for row in rows)
+        if others >= _ENOUGH_LABELLED:
+            rows = [row for row in rows if row.evidence != Evidence.UNLABELLED]
+        try:
+            return _load(tx, store, rows)
+        except SegmentGoneError:
+            continue
+
+
+def _load(tx: Transaction, store: Store, rows: list[Any]) -> Negatives:
+    """Read the segments richest in negatives, and describe anew the labelled ones outside them."""
+    features = store.features
+    chosen = _richest_segments(rows)
+    stumps = every_stump(features.dims, features.levels)
+    postings = [segments.read(tx, segment, stumps).postings for segment in chosen]
+    places = {row.id: (chosen[row.segment], row.slot) for row in rows if row.segment in chosen}
+
+    outside = [row for row in rows if row.id not in places and row.evidence != Evidence.UNLABELLED]
+    outside.sort(key=lambda row: -row.evidence)
+    if pixels := stored_pixels(tx, [row.id for row in outside[:_MOST_REDESCRIBED]]):
+        places |= {image: (len(postings), slot) for slot, image in enumerate(pixels)}
+        sizes = [image.shape[1::-1] for image in pixels.values()]
+        postings.append(
+            pack(list(map_ahead(features.describe, pixels.values())), sizes, features.levels)
+        )
+
+    used = [row for row in rows if row.id in places]
+    return Negatives(
+        postings,
+        np.array([places[row.id] for row in used], np.intp).reshape(-1, 2),
+        np.array([row.evidence for row in used], np.uint8),
+        list(stored_pixels(tx, [row.id for row in used[:_BACKDROPS]]).values()),
+    )
+
+
+def _richest_segments(rows: list[Any]) -> dict[int, int]:
+    """The segments to read whole, each with its place among them."""
+    slots: dict[int, list[int]] = {}
+    for row in rows:
+        slots.setdefault(row.segment, []).append(row.slot)
+    chosen: dict[int, int] = {}
+    room = _NEGATIVE_SLOTS
+    for segment in sorted(slots, key=lambda segment: -len(slots[segment])):
+        if max(slots[segment]) < room:
+            chosen[segment] = len(chosen)
+            room -= max(slots[segment]) + 1
+    return chosen

@@ -1,0 +1,145 @@
+-- What applications call, and the look-ups behind it. None of it writes.
+
+CREATE OR REPLACE FUNCTION gcsearch.collection_id(collection text)
+RETURNS integer LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    found_id integer := (SELECT c.id FROM gcsearch.collections c WHERE c.name = collection);
+BEGIN
+    IF found_id IS NULL THEN
+        RAISE 'There is no collection named %: add images to create it.', quote_nullable(collection)
+            USING ERRCODE = 'no_data_found';
+    END IF;
+    RETURN found_id;
+END $$;
+
+CREATE OR REPLACE FUNCTION gcsearch.model_id(model text, collection text)
+RETURNS integer LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    owner_id integer := gcsearch.collection_id(collection);
+    found_id integer := (
+        SELECT m.id FROM gcsearch.models m
+        WHERE m.collection_id = owner_id AND m.name = model AND NOT m.retired);
+BEGIN
+    IF found_id IS NULL THEN
+        RAISE 'Collection % has no model named %: label some examples and train it.',
+            quote_literal(collection), quote_nullable(model) USING ERRCODE = 'no_data_found';
+    END IF;
+    RETURN found_id;
+END $$;
+
+CREATE OR REPLACE FUNCTION gcsearch.image_id(key text, collection text)
+RETURNS bigint LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    owner_id integer := gcsearch.collection_id(collection);
+    found_id bigint := (
+        SELECT i.id FROM gcsearch.images i WHERE i.collection_id = owner_id AND i.key = image_id.key);
+BEGIN
+    IF found_id IS NULL THEN
+        RAISE 'Collection % has no image with the key %.',
+            quote_literal(collection), quote_nullable(key) USING ERRCODE = 'no_data_found';
+    END IF;
+    RETURN found_id;
+END $$;
+
+-- The exponent is bounded because exp() raises an error where it would overflow or underflow.
+CREATE OR REPLACE FUNCTION gcsearch.score(
+    votes integer, midpoint double precision, spread double precision, blank boolean)
+RETURNS double precision LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT CASE WHEN blank THEN 0
+        ELSE 1 / (1 + exp(greatest(least((midpoint - votes) / spread, 500), -500))) END
+$$;
+
+CREATE OR REPLACE FUNCTION gcsearch.segment_scores(model integer, segment bigint)
+RETURNS TABLE (revision bigint, key text, score double precision, match boolean)
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT i.revision, i.key, s.score, s.score >= m.threshold
+    FROM gcsearch.segment_votes(model, segment) v
+    JOIN gcsearch.images i ON i.revision = v.revision
+    JOIN gcsearch.models m ON m.id = model,
+    LATERAL (SELECT gcsearch.score(v.votes, m.midpoint, m.spread, i.blank)) s (score)
+$$;
+
+-- Every image's score, computed from the postings now.
+CREATE OR REPLACE FUNCTION gcsearch.scan(model text, collection text DEFAULT 'default')
+RETURNS TABLE (key text, score double precision, match boolean)
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    version integer := gcsearch.model_id(model, collection);
+    segment bigint;
+BEGIN
+    FOR segment IN
+        SELECT g.id FROM gcsearch.segments g WHERE g.collection_id = gcsearch.collection_id(collection)
+    LOOP
+        RETURN QUERY SELECT s.key, s.score, s.match FROM gcsearch.segment_scores(version, segment) s;
+    END LOOP;
+END $$;
+
+CREATE OR REPLACE FUNCTION gcsearch.unscored_segments(model integer)
+RETURNS SETOF bigint LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT g.id FROM gcsearch.models m JOIN gcsearch.segments g USING (collection_id)
+    WHERE m.id = model AND NOT EXISTS (
+        SELECT FROM gcsearch.scored_segments d WHERE d.model_id = model AND d.segment_id = g.id)
+$$;
+
+-- Scores that are not stored yet, because an add and a training committed unseen by each other.
+-- Nearly always empty.
+CREATE OR REPLACE FUNCTION gcsearch.unstored_scores(model text, collection text)
+RETURNS SETOF gcsearch.scores LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 1 AS $$
+DECLARE
+    version integer := gcsearch.model_id(model, collection);
+    segment bigint;
+BEGIN
+    FOR segment IN SELECT * FROM gcsearch.unscored_segments(version) LOOP
+        RETURN QUERY
+            SELECT version, 0, s.revision, s.score, NULL::integer[], NULL::bytea
+            FROM gcsearch.segment_scores(version, segment) s
+            WHERE NOT EXISTS (
+                SELECT FROM gcsearch.scores stored
+                WHERE stored.model_id = version AND stored.revision = s.revision);
+    END LOOP;
+END $$;
+
+-- Every image's score and box. The planner inlines this into the caller's query and picks the
+-- index on scores or the one on keys. It can only while there is no SET clause, no ORDER BY, and
+-- no condition inside the UNION ALL.
+CREATE OR REPLACE FUNCTION gcsearch.search(model text, collection text DEFAULT 'default')
+RETURNS TABLE (key text, score double precision, match boolean, box integer[])
+LANGUAGE sql STABLE PARALLEL SAFE AS $$
+    SELECT i.key, s.score, s.score >= (
+        SELECT m.threshold FROM gcsearch.models m
+        WHERE m.id = (SELECT gcsearch.model_id(model, collection))), s.box
+    FROM (
+        SELECT * FROM gcsearch.scores
+        UNION ALL
+        SELECT * FROM gcsearch.unstored_scores(model, collection)) s
+    JOIN gcsearch.images i ON i.revision = s.revision
+    WHERE s.model_id = (SELECT gcsearch.model_id(model, collection)) AND s.rank = 0
+        AND i.collection_id = (SELECT gcsearch.collection_id(collection))
+$$;
+
+-- The objects found in one image, best first. parts: [{"context": c, "x": x, "y": y}, ...]
+CREATE OR REPLACE FUNCTION gcsearch.locate(model text, key text, collection text DEFAULT 'default')
+RETURNS TABLE (score double precision, match boolean, box integer[], parts jsonb)
+LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 2 AS $$
+DECLARE
+    version integer := gcsearch.model_id(model, collection);
+    image bigint := gcsearch.image_id(key, collection);
+BEGIN
+    RETURN QUERY
+        SELECT s.score, s.score >= m.threshold, s.box, (
+            SELECT coalesce(jsonb_agg(jsonb_build_object(
+                'context', get_byte(s.parts, at) * 256 + get_byte(s.parts, at + 1),
+                'x', round(get_byte(s.parts, at + 2) / 255.0 * i.width),
+                'y', round(get_byte(s.parts, at + 3) / 255.0 * i.height)) ORDER BY at), '[]')
+            FROM generate_series(0, length(s.parts) - 1, 4) at)
+        FROM gcsearch.images i
+        JOIN gcsearch.scores s ON s.model_id = version AND s.revision = i.revision
+        JOIN gcsearch.models m ON m.id = version
+        WHERE i.id = image
+        ORDER BY s.rank;
+    IF NOT FOUND THEN
+        RAISE 'Image % arrived while model % was being trained and has no boxes yet: the next add '
+            'or training stores them.', quote_literal(key), quote_literal(model)
+            USING ERRCODE = 'object_not_in_prerequisite_state';
+    END IF;
+END $$;

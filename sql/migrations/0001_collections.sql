@@ -1,0 +1,144 @@
+CREATE TABLE gcsearch.collections (
+    id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    name text NOT NULL UNIQUE,
+    features text NOT NULL,
+    features_version integer NOT NULL
+);
+
+-- An image takes a new revision whenever its content changes. Postings and scores name revisions,
+-- so removing or replacing an image masks them at once, without rewriting either.
+CREATE SEQUENCE gcsearch.revisions;
+
+CREATE TABLE gcsearch.images (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    collection_id integer NOT NULL REFERENCES gcsearch.collections ON DELETE CASCADE,
+    key text NOT NULL,
+    revision bigint NOT NULL UNIQUE DEFAULT nextval('gcsearch.revisions'),
+    digest bytea NOT NULL,
+    width integer NOT NULL,
+    height integer NOT NULL,
+    blank boolean NOT NULL,  -- has no descriptors, and scores zero
+    path bytea,
+    file_size bigint,
+    file_mtime_ns bigint,
+    UNIQUE (collection_id, key)
+);
+
+-- The working-size copy, so that training and display never need the original. Replacing an image
+-- deletes its row here, and with it whatever else was computed from the old pixels.
+CREATE TABLE gcsearch.pictures (
+    image_id bigint PRIMARY KEY REFERENCES gcsearch.images ON DELETE CASCADE,
+    jpeg bytea NOT NULL
+);
+ALTER TABLE gcsearch.pictures ALTER jpeg SET STORAGE EXTERNAL;
+
+CREATE TABLE gcsearch.labels (
+    image_id bigint REFERENCES gcsearch.images ON DELETE CASCADE,
+    name text,
+    present boolean NOT NULL,
+    -- [{"box": [x, y, width, height], "outline": [[[x, y], ...], ...]}, ...] in fractions of the
+    -- image, which stay true when it is replaced by a resized copy
+    regions jsonb NOT NULL DEFAULT '[]',
+    PRIMARY KEY (image_id, name)
+);
+CREATE INDEX ON gcsearch.labels (name);
+
+CREATE TABLE gcsearch.failures (
+    collection_id integer REFERENCES gcsearch.collections ON DELETE CASCADE,
+    key text,
+    cause text NOT NULL,
+    PRIMARY KEY (collection_id, key)
+);
+
+-- Immutable. Each add writes segments of its own, and small ones are merged later.
+CREATE TABLE gcsearch.segments (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    collection_id integer NOT NULL REFERENCES gcsearch.collections ON DELETE CASCADE,
+    images integer NOT NULL GENERATED ALWAYS AS (cardinality(revisions)) STORED,
+    points integer[] NOT NULL,  -- descriptors per image at each scale
+    revisions bigint[] NOT NULL,  -- by slot
+    sizes bytea NOT NULL,  -- [slot][width, height] as big-endian int32
+    positions bytea NOT NULL  -- [slot][descriptor][x, y] in 255ths of the image
+);
+ALTER TABLE gcsearch.segments ALTER positions SET STORAGE EXTERNAL;
+CREATE INDEX ON gcsearch.segments (collection_id, images);
+
+-- hits: [descriptor][slot], set where the descriptor's level in dim is >= value. Each descriptor's
+-- row of slots is filled up to whole bytes with bits that belong to no image.
+CREATE TABLE gcsearch.postings (
+    segment_id bigint REFERENCES gcsearch.segments ON DELETE CASCADE,
+    dim smallint,
+    value smallint,
+    hits varbit NOT NULL,
+    PRIMARY KEY (segment_id, dim, value)
+);
+ALTER TABLE gcsearch.postings ALTER hits SET STORAGE EXTERNAL;
+
+-- One row per version. Retraining retires the old one, which is deleted once no writer holds it.
+-- The numbers are those of gcsearch.records.learning.Model.
+CREATE TABLE gcsearch.models (
+    id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    collection_id integer NOT NULL REFERENCES gcsearch.collections ON DELETE CASCADE,
+    name text NOT NULL,
+    retired boolean NOT NULL DEFAULT false,
+    trained_at timestamptz NOT NULL DEFAULT now(),
+    booster text NOT NULL,
+    examples integer NOT NULL,
+    negatives integer NOT NULL,
+    stump_dims smallint[] NOT NULL,
+    stump_values smallint[] NOT NULL,
+    biases integer[] NOT NULL,  -- [view][scale]
+    radii real[] NOT NULL,
+    midpoint double precision NOT NULL,
+    spread double precision NOT NULL CHECK (spread > 0),
+    threshold double precision NOT NULL
+);
+CREATE UNIQUE INDEX ON gcsearch.models (collection_id, name) WHERE NOT retired;
+
+CREATE TABLE gcsearch.contexts (
+    model_id integer REFERENCES gcsearch.models ON DELETE CASCADE,
+    context integer,
+    view integer NOT NULL,
+    stumps integer[] NOT NULL,  -- subscripts of the model's stump_dims and stump_values
+    weights integer[] NOT NULL,
+    floor integer NOT NULL,
+    gain integer NOT NULL CHECK (gain > 0),
+    box real[] NOT NULL,
+    PRIMARY KEY (model_id, context)
+);
+
+CREATE VIEW gcsearch.whole_models AS
+SELECT m.*, (
+    SELECT jsonb_agg(c ORDER BY c.context) FROM gcsearch.contexts c WHERE c.model_id = m.id
+) AS contexts
+FROM gcsearch.models m;
+
+-- One row per object found. An image's best has rank 0, and its score is the image's.
+CREATE TABLE gcsearch.scores (
+    model_id integer REFERENCES gcsearch.models ON DELETE CASCADE,
+    rank integer,
+    revision bigint,
+    score double precision NOT NULL,
+    box integer[] NOT NULL,
+    parts bytea NOT NULL,  -- [context, x, y] of each match: big-endian int16, then 255ths
+    PRIMARY KEY (model_id, revision, rank)
+);
+CREATE INDEX ON gcsearch.scores (model_id, score DESC) WHERE rank = 0;
+
+-- The segments whose scores are stored. A search computes the others on the spot.
+CREATE TABLE gcsearch.scored_segments (
+    segment_id bigint REFERENCES gcsearch.segments ON DELETE CASCADE,
+    model_id integer REFERENCES gcsearch.models ON DELETE CASCADE,
+    PRIMARY KEY (model_id, segment_id)
+);
+CREATE INDEX ON gcsearch.scored_segments (segment_id);
+
+-- The folders that were added, and how: `sync` looks for new files in them.
+CREATE TABLE gcsearch.folders (
+    id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    collection_id integer NOT NULL REFERENCES gcsearch.collections ON DELETE CASCADE,
+    path bytea NOT NULL,
+    label text,
+    label_from_folder boolean NOT NULL
+);
+CREATE UNIQUE INDEX ON gcsearch.folders (collection_id, sha256(path));

@@ -1,0 +1,48 @@
+-- name: insert
+-- A merged segment brings images that have their scores already.
+WITH ledger AS (
+    INSERT INTO gcsearch.scored_segments (model_id, segment_id) VALUES (%(model)s, %(segment)s)
+    ON CONFLICT DO NOTHING
+)
+INSERT INTO gcsearch.scores (model_id, revision, rank, score, box, parts)
+SELECT m.id, o.revision, o.rank, gcsearch.score(o.votes, m.midpoint, m.spread, i.blank),
+    ARRAY[o.x, o.y, o.width, o.height], o.parts
+FROM unnest(
+    %(revisions)b::bigint[], %(ranks)b::integer[], %(votes)b::integer[],
+    %(xs)b::integer[], %(ys)b::integer[], %(widths)b::integer[], %(heights)b::integer[],
+    %(parts)b::bytea[]) o (revision, rank, votes, x, y, width, height, parts)
+JOIN gcsearch.images i ON i.revision = o.revision AND (o.rank = 0 OR NOT i.blank)
+JOIN gcsearch.models m ON m.id = %(model)s
+ON CONFLICT DO NOTHING
+
+-- name: delete_revisions
+DELETE FROM gcsearch.scores
+WHERE model_id = ANY (%(models)s::integer[]) AND revision = ANY (%(revisions)b::bigint[])
+
+-- name: claim_model
+-- Whoever holds this stores the model's missing scores; others need not wait for that.
+SELECT pg_try_advisory_xact_lock(hashtextextended('gcsearch scores', %(model)s))
+
+-- name: models_behind
+SELECT id FROM gcsearch.models m
+WHERE collection_id = %(collection)s AND NOT retired
+    AND EXISTS (SELECT FROM gcsearch.unscored_segments(m.id))
+ORDER BY id FOR KEY SHARE SKIP LOCKED
+
+-- name: hold_unscored
+-- Held so that no merge takes them away while they are read.
+SELECT id FROM gcsearch.segments WHERE id IN (SELECT gcsearch.unscored_segments(%(model)s))
+ORDER BY id FOR KEY SHARE SKIP LOCKED
+
+-- name: search
+SELECT s.*, (
+    SELECT i.path FROM gcsearch.images i
+    WHERE i.collection_id = (SELECT gcsearch.collection_id(%(collection)s)) AND i.key = s.key)
+FROM (
+    SELECT * FROM gcsearch.search(%(model)s, %(collection)s)
+    WHERE score >= %(min_score)s AND (match OR NOT %(only_matches)s)
+    ORDER BY score DESC, key LIMIT %(limit)s OFFSET %(offset)s) s
+ORDER BY s.score DESC, s.key
+
+-- name: locate
+SELECT * FROM gcsearch.locate(%(model)s, %(key)s, %(collection)s)
