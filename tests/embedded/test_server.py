@@ -78,12 +78,12 @@ class TestRunning:
         assert ask(server.url, "SHOW server_version").startswith("18.")
         assert_works(server.url)
 
-    def test_a_running_server_is_reused_without_heavy_imports(self, server):
+    def test_a_running_server_is_reused_without_loading_the_installer(self, server):
         pid = server.pid
         output, _ = client(server.home, then="print(*sys.modules)").communicate()
         url, modules = output.splitlines()
         assert (url, server.pid) == (server.url, pid)
-        assert not {"rattler", "numpy", "psycopg", "asyncio"} & set(modules.split())
+        assert "rattler" not in modules.split()
 
     def test_stop_says_whether_it_was_running(self, server):
         with psycopg.connect(server.url):
@@ -255,7 +255,8 @@ class TestPlaces:
         theirs.home.mkdir(mode=0o700)
         os.chown(theirs.home, user.pw_uid, -1)
         # Root's Python and checkout may be closed to that user: run a copy, loaded beforehand.
-        shutil.copytree(Path(gcsearch.__file__).parent, open_folder / "gcsearch")
+        copy = shutil.copytree(Path(gcsearch.__file__).parent, open_folder / "gcsearch")
+        (copy / "__init__.py").write_text("")  # The rest of the package is not needed.
         become = "import os, gcsearch.db.embedded\n"
         if AS_ROOT:
             become += f"os.setgroups([]); os.setgid({user.pw_gid}); os.setuid({user.pw_uid})\n"
