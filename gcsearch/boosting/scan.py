@@ -23,7 +23,7 @@ def context_sums(segment: Segment, model: Model) -> Sums:
 def responses(segment: Segment, model: Model) -> Sums:
     """Each context's best sum, before its floor, as (n_contexts, n_scales, n_images)."""
     scales = np.cumsum((0, *segment.points))
-    return np.stack([_best_per_scale(sums, scales) for sums in _each_context(segment, model)])
+    return np.stack([best_per_scale(sums, scales) for sums in _each_context(segment, model)])
 
 
 def votes(segment: Segment, model: Model) -> NDArray[np.int32]:
@@ -93,7 +93,7 @@ def _add_lists(lists: NDArray[np.uint8], rows: NDArray[np.intp], weights: Sums, 
 
 
 @njit(cache=True, nogil=True)
-def _best_per_scale(sums: Sums, scales: NDArray[np.intp]) -> Sums:
+def best_per_scale(sums: Sums, scales: NDArray[np.intp]) -> Sums:
     best = sums[scales[:-1]]
     for scale in range(len(best)):
         for descriptor in range(scales[scale] + 1, scales[scale + 1]):
@@ -104,7 +104,7 @@ def _best_per_scale(sums: Sums, scales: NDArray[np.intp]) -> Sums:
 
 @njit(cache=True, nogil=True)
 def _match_per_scale(sums: Sums, scales: NDArray[np.intp]) -> tuple[Sums, NDArray[np.int16]]:
-    best = _best_per_scale(sums, scales)
+    best = best_per_scale(sums, scales)
     where = np.empty(best.shape, np.int16)
     for scale in range(len(best)):
         top, first = best[scale], where[scale]

@@ -1,1 +1,13 @@
-"""From pixels to Generalized Correlograms."""
+"""Describing an image as a constellation of Generalized Correlograms."""
+
+from gcsearch.errors import InputError
+from gcsearch.records.descriptors import Features
+
+
+def load(name: str) -> Features:
+    """The features called ``name``. Their libraries are imported only now."""
+    if name == "contour":
+        from gcsearch.features.contour import ContourFeatures
+
+        return ContourFeatures()
+    raise InputError(f"There are no features called {name!r}. Choose contour.")

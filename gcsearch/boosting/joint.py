@@ -1,0 +1,67 @@
+"""Joint Boosting: contexts that share stumps (Amores, Sebe and Radeva, section V-B)."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from gcsearch.boosting.samples import Samples
+
+NEGATIVE_STEP = 0.5
+"""How far a vote moves the log weight of a negative."""
+
+POSITIVE_STEP = 0.1
+"""The same for a positive. Small, since a few examples are soon learned by heart."""
+
+SMOOTHING = 0.1
+"""Added to a stump's variance, so that rare stumps do not win by chance."""
+
+SHARING = 0.85
+"""A context joins a shared stump that gains it this much of what its own best would."""
+
+
+def fit(positives: Samples, negatives: Samples, rounds: int) -> NDArray[np.int8]:
+    """Give each context up to ``rounds`` stumps, as (n_contexts, n_stumps) weights of -1, 0, 1."""
+    contexts = np.arange(len(positives.weights))
+    votes = np.zeros((len(contexts), positives.fired.shape[1]), np.int8)
+    for _ in range(rounds):
+        hits, alarms = positives.firing_rates(), negatives.firing_rates()
+        slopes, rates = hits - alarms, (hits + alarms) / 2
+        # The fall in squared error that each regression stump gives, signed like its slope.
+        gains = slopes * np.abs(slopes) / (rates * (1 - rates) + SMOOTHING) * (votes == 0)
+        stumps = share_stumps(gains, SHARING)
+        signs = np.sign(gains[contexts, stumps])
+        votes[contexts, stumps] += signs.astype(np.int8)
+        positives = positives.reweighted(stumps, np.exp(-POSITIVE_STEP * signs))
+        negatives = negatives.reweighted(stumps, np.exp(NEGATIVE_STEP * signs))
+    return votes
+
+
+@njit(cache=True, nogil=True)
+def share_stumps(gains: NDArray[np.float32], sharing: float) -> NDArray[np.intp]:
+    """One stump per context, from (n_contexts, n_stumps) gains that carry their vote's sign.
+
+    Greedy: the stump with the greatest gain over the contexts that would join it goes first.
+    """
+    n_contexts, n_stumps = gains.shape
+    offers = np.zeros((n_contexts, 2 * n_stumps), np.int32)
+    totals = np.zeros(2 * n_stumps, np.int32)
+    for context in range(n_contexts):
+        best = 1e-12
+        for gain in gains[context]:
+            best = max(best, abs(gain))
+        for stump, gain in enumerate(gains[context]):
+            if abs(gain) >= sharing * best:
+                choice = 2 * stump + (gain < 0)
+                offers[context, choice] = 1000 * abs(gain) / best
+                totals[choice] += offers[context, choice]
+    chosen = np.zeros(n_contexts, np.intp)
+    while True:
+        choice = totals.argmax()
+        if totals[choice] == 0:
+            return chosen
+        for context in range(n_contexts):
+            if offers[context, choice]:
+                chosen[context] = choice // 2
+                for other in range(len(totals)):
+                    totals[other] -= offers[context, other]
+                    offers[context, other] = 0
