@@ -1,5 +1,6 @@
 """A named set of images, with its labels and models."""
 
+from gcsearch.api.evaluation import Evaluations
 from gcsearch.api.images import Images
 from gcsearch.api.labels import Labels
 from gcsearch.api.objects import Objects
@@ -7,7 +8,7 @@ from gcsearch.records.results import Failure, Status
 from gcsearch.workflows.collections import ensure_store
 
 
-class Collection(Images, Labels, Objects):
+class Collection(Evaluations, Images, Labels, Objects):
     """Get one from `Database.collection`. The first `add` or `init` creates it."""
 
     def init(self, features: str | None = None) -> Status:

@@ -33,12 +33,7 @@ class Objects(Handle):
 
         check_name("model name", name)
         check_range("examples", examples, 1)
-        check_range("contexts", contexts, 1, MOST_CONTEXTS)
-        check_range("rounds", rounds, 1, MOST_ROUNDS)
-        check_range("seed", seed, 0)
-        if booster not in get_args(Booster):
-            raise InputError(f"The booster is joint or adaboost, not {booster!r}.")
-        settings = TrainingSettings(booster, contexts, rounds, seed)
+        settings = check_settings(booster, contexts, rounds, seed)
         train(self._open(), name, examples, settings, progress)
         return self._summaries(name)[0]
 
@@ -87,6 +82,18 @@ class Objects(Handle):
         with self._connector.transaction() as tx:
             rows = tx.rows("models.summaries", collection=self.name, name=name)
         return [ModelSummary(*row) for row in rows]
+
+
+def check_settings(
+    booster: Booster, contexts: int | None, rounds: int | None, seed: int
+) -> TrainingSettings:
+    """A user's choices for a training, if they are within bounds."""
+    check_range("contexts", contexts, 1, MOST_CONTEXTS)
+    check_range("rounds", rounds, 1, MOST_ROUNDS)
+    check_range("seed", seed, 0)
+    if booster not in get_args(Booster):
+        raise InputError(f"The booster is joint or adaboost, not {booster!r}.")
+    return TrainingSettings(booster, contexts, rounds, seed)
 
 
 def check_range(what: str, value: int | None, least: int, most: int = 2**63 - 1) -> int | None:

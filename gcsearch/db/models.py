@@ -61,12 +61,12 @@ def replace(
 
 def read(tx: Transaction, ids: Sequence[int]) -> dict[int, Model]:
     """The models that still exist, by id."""
-    return {row.id: _model_from(row) for row in tx.rows("models.read", ids=list(ids))}
+    return {row.id: from_row(row) for row in tx.rows("models.read", ids=list(ids))}
 
 
 def read_current(tx: Transaction, collection: str, name: str) -> Model:
     """The model that searches use now."""
-    return _model_from(tx.row("models.read_current", collection=collection, name=name))
+    return from_row(tx.row("models.read_current", collection=collection, name=name))
 
 
 def write_scores(tx: Transaction, model_id: int, segment: StoredSegment, found: Detections) -> None:
@@ -95,7 +95,8 @@ def write_scores(tx: Transaction, model_id: int, segment: StoredSegment, found: 
     )
 
 
-def _model_from(row: Any) -> Model:
+def from_row(row: Any) -> Model:
+    """The model in a row of ``gcsearch.whole_models``."""
     weights = np.zeros((len(row.contexts), len(row.stump_dims)), np.int8)
     for target, context in zip(weights, row.contexts, strict=True):
         target[np.array(context["stumps"]) - 1] = context["weights"]

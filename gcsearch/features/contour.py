@@ -8,6 +8,7 @@ from gcsearch.features import edges
 from gcsearch.features.correlogram import Ring, log_polar_cells, pool
 from gcsearch.features.references import farthest_points
 from gcsearch.records.descriptors import Constellation, Pixels
+from gcsearch.records.explanation import Cue
 
 REACH = 10
 """A descriptor's radius in map sites, at every scale."""
@@ -42,6 +43,31 @@ class ContourFeatures:
             positions.append(np.rint((references + 0.5) / (width, height) * 255))
         levels = _tests(np.concatenate(means))
         return Constellation(levels, np.concatenate(positions).astype(np.uint8), POINTS)
+
+    def cues(self) -> list[Cue]:
+        tangents = (np.pi * (np.arange(edges.DIRECTIONS) / edges.DIRECTIONS + 0.5) % np.pi).tolist()
+        edge_tests = "dominant edge", "distinctive edge", "strong edge"
+        tints = {
+            "light": (255, 255, 255),
+            "dark": (0, 0, 0),
+            "red": (220, 50, 50),
+            "blue": (90, 150, 255),
+            "yellow": (230, 210, 60),
+        }
+        # In the order of `_tests`.
+        return [
+            cue
+            for x, y, size in (CELLS / (REACH, REACH, 2 * REACH)).tolist()
+            for cue in (
+                *(Cue(x, y, size, test, angle) for test in edge_tests for angle in tangents),
+                *(Cue(x, y, size, f"{amount} contrast") for amount in ("some", "fair", "high")),
+                *(Cue(x, y, size, tint, colour=colour) for tint, colour in tints.items()),
+            )
+        ]
+
+    def contours(self, pixels: Pixels) -> NDArray[np.float32]:
+        strength, _ = edges.gradient(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32))
+        return np.minimum(strength / (np.quantile(strength, 0.98) + 1), 1, dtype=np.float32)
 
 
 def _references(sites: NDArray[np.int32], count: int) -> NDArray[np.int32]:

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from cv2.typing import MatLike
 from numba import njit
 from numpy.typing import NDArray
 
@@ -27,13 +28,18 @@ def attribute_map(
     resized = cv2.resize(
         grey, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
     )
-    smooth = cv2.GaussianBlur(resized, (3, 3), 0.6)
-    strength, angle = cv2.cartToPolar(
-        cv2.Sobel(smooth, -1, 1, 0, ksize=1), cv2.Sobel(smooth, -1, 0, 1, ksize=1)
-    )
+    strength, angle = gradient(resized)
     tints = cv2.resize(colours, (width, height), interpolation=cv2.INTER_AREA)
     sites: NDArray[np.int32] = _fill_sites(strength, angle, tints)
     return sites
+
+
+def gradient(grey: MatLike) -> tuple[MatLike, MatLike]:
+    """Its strength, and its angle in radians from +x toward +y."""
+    smooth = cv2.GaussianBlur(grey, (3, 3), 0.6)
+    return cv2.cartToPolar(
+        cv2.Sobel(smooth, -1, 1, 0, ksize=1), cv2.Sobel(smooth, -1, 0, 1, ksize=1)
+    )
 
 
 @njit(cache=True, nogil=True)

@@ -1,10 +1,13 @@
 """An image on its way from pixels to postings."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+from gcsearch.records.explanation import Cue
 
 Pixels = NDArray[np.uint8]
 """(height, width, 3), RGB."""
@@ -65,6 +68,12 @@ class Features(Protocol):
 
     def describe(self, pixels: Pixels) -> Constellation:
         """Describe an image of any size. Safe from threads, and mostly free of the GIL."""
+
+    def cues(self) -> Sequence[Cue]:
+        """What each dimension measures."""
+
+    def contours(self, pixels: Pixels) -> NDArray[np.float32]:
+        """The (height, width) strength, in 0..1, of the image's contours. For display."""
 
 
 @dataclass(frozen=True)

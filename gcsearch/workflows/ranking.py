@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 def scan(store: Store, model: Model) -> dict[str, float]:
     """Every image's score, by key."""
     scores: dict[str, float] = {}
-    for members, counted in _over_segments(store, model, None, votes):
+    for members, counted in over_segments(store, model, None, votes):
         ranked = _scores(model, counted[members.slots], members.blanks)
         scores.update(zip(members.keys, ranked, strict=True))
     return scores
@@ -33,7 +33,7 @@ def scan(store: Store, model: Model) -> dict[str, float]:
 def rank(store: Store, model: Model, keys: Collection[str] | None = None) -> list[Hit]:
     """The images with the given keys, or all of them, best first."""
     hits: dict[str, Hit] = {}
-    for members, found in _over_segments(store, model, keys, locate):
+    for members, found in over_segments(store, model, keys, locate):
         best = np.searchsorted(found.images, members.slots)
         scores = _scores(model, found.votes[best], members.blanks)
         boxes = found.boxes[best].round().astype(int).tolist()
@@ -50,7 +50,7 @@ def _scores(model: Model, counted: NDArray[np.int32], blanks: list[bool]) -> lis
     return scores
 
 
-def _over_segments(
+def over_segments(
     store: Store,
     model: Model,
     keys: Collection[str] | None,

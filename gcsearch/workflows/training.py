@@ -32,11 +32,12 @@ _BACKDROPS = 32
 
 @dataclass(frozen=True)
 class Learned:
-    """A model, and how many images it learned from."""
+    """A model, how many images it learned from, and the digests of those."""
 
     model: Model
     examples: int
     negatives: int
+    digests: list[bytes]
 
 
 def train(
@@ -75,14 +76,15 @@ def learn(
     taken = taken[:: -(-len(taken) // _MOST_EXAMPLES)]
     with store.connector.transaction() as tx:
         pixels = stored_pixels(tx, [row.id for row in taken])
-        negatives = _negatives(tx, store, name, ids, among)
+        negatives, against = _negatives(tx, store, name, ids, among)
+        digests = tx.column("evaluation.digests", ids=[*pixels, *against])
     positives = [
         Example(image, regions_from(row.regions, image.shape[1], image.shape[0]))
         for row in taken
         if (image := pixels.get(row.id)) is not None
     ]
     model = training.train(positives, negatives, store.features, settings)
-    return Learned(model, len(positives), len(negatives.slots))
+    return Learned(model, len(positives), len(negatives.slots), digests)
 
 
 def publish(store: Store, name: str, learned: Learned, booster: str, progress: Progress) -> None:
@@ -97,6 +99,7 @@ def publish(store: Store, name: str, learned: Learned, booster: str, progress: P
             examples=learned.examples,
             negatives=learned.negatives,
         )
+        tx.run("evaluation.record_training", model=model_id, digests=learned.digests)
         score_collection(tx, model_id, learned.model, progress)
     with store.connector.transaction() as tx:
         tx.run("models.delete_retired", collection=store.id)
@@ -109,7 +112,8 @@ def _negatives(
     name: str | None,
     examples: list[int],
     among: Collection[str] | None,
-) -> Negatives:
+) -> tuple[Negatives, list[int]]:
+    """The negatives, and their ids."""
     keys = None if among is None else list(among)
     while True:
         rows = tx.rows(
@@ -124,7 +128,7 @@ def _negatives(
             continue
 
 
-def _load(tx: Transaction, store: Store, rows: list[Any]) -> Negatives:
+def _load(tx: Transaction, store: Store, rows: list[Any]) -> tuple[Negatives, list[int]]:
     """Read the segments richest in negatives, and describe anew the labelled ones outside them."""
     features = store.features
     chosen = _richest_segments(rows)
@@ -142,12 +146,13 @@ def _load(tx: Transaction, store: Store, rows: list[Any]) -> Negatives:
         )
 
     used = [row for row in rows if row.id in places]
-    return Negatives(
+    negatives = Negatives(
         postings,
         np.array([places[row.id] for row in used], np.intp).reshape(-1, 2),
         np.array([row.evidence for row in used], np.uint8),
         list(stored_pixels(tx, [row.id for row in used[:_BACKDROPS]]).values()),
     )
+    return negatives, [row.id for row in used]
 
 
 def _richest_segments(rows: list[Any]) -> dict[int, int]:

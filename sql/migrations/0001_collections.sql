@@ -107,6 +107,12 @@ CREATE TABLE gcsearch.contexts (
     PRIMARY KEY (model_id, context)
 );
 
+-- The content that a model learned from, which an evaluation must not count as held out.
+CREATE TABLE gcsearch.training_sets (
+    model_id integer PRIMARY KEY REFERENCES gcsearch.models ON DELETE CASCADE,
+    digests bytea[] NOT NULL
+);
+
 CREATE VIEW gcsearch.whole_models AS
 SELECT m.*, (
     SELECT jsonb_agg(c ORDER BY c.context) FROM gcsearch.contexts c WHERE c.model_id = m.id

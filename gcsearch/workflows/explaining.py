@@ -1,0 +1,68 @@
+"""Trace an image's score back to the stumps behind it."""
+
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image
+
+from gcsearch.boosting import scan
+from gcsearch.boosting.locate import locate
+from gcsearch.db import models
+from gcsearch.errors import InputError
+from gcsearch.imaging.explained import draw_explanation
+from gcsearch.records.descriptors import Segment
+from gcsearch.records.explanation import Explanation, MatchedPart, Stump
+from gcsearch.workflows.collections import Store
+from gcsearch.workflows.pictures import stored_pixels
+from gcsearch.workflows.ranking import over_segments, rank
+
+
+def explain(store: Store, name: str, key: str) -> Explanation:
+    """Read, from the postings, which stumps fire where the model matches an image best."""
+    with store.connector.transaction() as tx:
+        model = models.read_current(tx, store.name, name)
+    (members, whole), *_ = over_segments(store, model, [key], lambda segment, _: segment)
+    if members.blanks[0]:
+        raise InputError(f"Image {key!r} is blank, so it scores zero and no part matches.")
+    image = _alone(whole, members.slots[0])
+    width, height = image.sizes[0].tolist()
+
+    responses, descriptors = scan.matches(image, model)
+    scale = scan.totals(responses, model).max(axis=0).argmax()
+    cues = store.features.cues()
+    parts = []
+    for context in np.flatnonzero(locate(image, model).parts[0, :, 0] >= 0).tolist():
+        descriptor = descriptors[context, scale, 0]
+        tests = zip(
+            model.stumps.tolist(),
+            model.weights[context].tolist(),
+            image.hits[:, descriptor, 0].tolist(),
+            strict=True,
+        )
+        stumps = [Stump(cues[dim], value, weight, bool(bit)) for (dim, value), weight, bit in tests]
+        x, y = (image.positions[0, descriptor] / 255 * (width, height)).tolist()
+        parts.append(MatchedPart(context, x, y, tuple(one for one in stumps if one.weight)))
+    parts.sort(key=lambda part: -part.fit)
+
+    (hit,) = rank(store, model, [key])
+    radius = float(model.radii[scale] * np.sqrt(width * height))
+    return Explanation(key, width, height, hit.score, hit.match, hit.box, radius, tuple(parts))
+
+
+def picture(store: Store, explanation: Explanation) -> Image.Image:
+    """Draw an explanation over the stored copy of its image."""
+    with store.connector.transaction() as tx:
+        (row,) = tx.rows("images.by_keys", collection=store.id, keys=[explanation.key])
+        pixels = stored_pixels(tx, [row.id])[row.id]
+    return draw_explanation(explanation, pixels, store.features)
+
+
+def _alone(segment: Segment, slot: int) -> Segment:
+    """A segment of only the image in ``slot``."""
+    byte, bit = divmod(slot, 8)
+    return replace(
+        segment,
+        hits=segment.hits[:, :, byte : byte + 1] << bit & 128,
+        positions=segment.positions[slot : slot + 1],
+        sizes=segment.sizes[slot : slot + 1],
+    )
