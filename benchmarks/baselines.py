@@ -79,7 +79,8 @@ def posting_rows_query(table: str, model: Model) -> str:
             FROM (VALUES {stumps}) stump (context, dim, value, weight)
             JOIN {table} p ON p.dim = stump.dim AND p.value >= stump.value
             GROUP BY image, scale, context, descriptor),
-        contexts AS (SELECT image, scale, max(votes) AS votes FROM sums GROUP BY image, scale, context),
+        contexts AS (
+            SELECT image, scale, max(votes) AS votes FROM sums GROUP BY image, scale, context),
         scales AS (SELECT image, sum(votes) AS votes FROM contexts GROUP BY image, scale)
         SELECT image, max(votes) FROM scales GROUP BY image"""
 

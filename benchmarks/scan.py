@@ -78,9 +78,9 @@ def compare(connection: psycopg.Connection, photos: gcsearch.Collection, files: 
             [
                 layout,
                 f"{images:,}",
-                f"{size / 1000.0:,.0f}",
+                f"{size / 1e3:,.0f}",
                 f"{vector_size / size:.1f}x",
-                f"{taken * 1000000.0:,.0f}",
+                f"{taken * 1e6:,.0f}",
                 f"{vector_time / taken:.1f}x",
                 f"{row_time / taken:,.0f}x",
             ]

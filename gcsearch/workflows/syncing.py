@@ -9,7 +9,7 @@ from typing import Any
 from gcsearch.errors import InputError
 from gcsearch.imaging.folders import Found, Problem, key_for, walk
 from gcsearch.records.labels import Label
-from gcsearch.records.results import Failure, Progress, SyncReport
+from gcsearch.records.results import AddReport, Failure, Progress, SyncReport
 from gcsearch.workflows.arrivals import Offer
 from gcsearch.workflows.collections import Store
 from gcsearch.workflows.indexing import index
@@ -39,6 +39,20 @@ class Survey:
     changed: dict[int, Found] = field(default_factory=dict)
     gone: dict[int, str] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+
+    def after(self, moves: dict[Found, Any], is_wanted: Callable[[str], bool]) -> "Survey":
+        """What is left to do, among the wanted paths, once ``moves`` are applied."""
+        moved = {row.id for row in moves.values()}
+        # A file that took the name of one that moved away is new.
+        successors = [file for image, file in self.changed.items() if image in moved]
+        changed = {at: file for at, file in self.changed.items() if at not in moved}
+        return Survey(
+            self.unchanged,
+            [f for f in self.new + successors if f not in moves and is_wanted(f.path)],
+            {at: f for at, f in changed.items() if f not in moves and is_wanted(f.path)},
+            {at: path for at, path in self.gone.items() if at not in moved and is_wanted(path)},
+            self.problems,
+        )
 
 
 def survey(stored: Iterable[Any], walked: Iterable[Found | Problem]) -> Survey:
@@ -85,60 +99,47 @@ def sync(
     store: Store, paths: Sequence[str], prune: bool, dry_run: bool, progress: Progress
 ) -> SyncReport:
     """Reread what changed under ``paths``, or everywhere if there are none."""
+
+    def is_wanted(path: str) -> bool:
+        return not paths or any(_is_under(path, root) for root in paths)
+
     with store.connector.transaction() as tx:
         known = [
             Folder(os.fsdecode(row.path), row.label, row.label_from_folder)
             for row in tx.rows("files.folders", collection=store.id)
         ]
+        # Images outside the paths too, as a file may have moved in from there.
         stored = tx.rows("files.stored", collection=store.id, prefixes=None)
-    roots = list(paths) or [folder.path for folder in known]
-    for path in paths:
-        if not Path(path).is_dir() and not any(_is_under(path, folder.path) for folder in known):
+    known_paths = [folder.path for folder in known]
+    roots = [root for root in _outermost(paths or known_paths) if Path(root).is_dir()]
+    found = survey(stored, (entry for root in roots for entry in walk(Path(root))))
+    for path in set(paths) - set(roots):
+        if not Path(path).is_dir() and not any(_is_under(p, path) for p in found.gone.values()):
             raise InputError(f"There is no folder {path!r} to sync.")
 
-    # Images outside the roots are surveyed too, as a file may have moved in from there.
-    found = survey(stored, (entry for root in _outermost(roots) for entry in walk(Path(root))))
     moves = _moves(store, found)
-    moved = {row.id for row in moves.values()}
-
-    def is_wanted(path: str) -> bool:
-        return not paths or any(_is_under(path, root) for root in roots)
-
-    changed = {
-        image: file
-        for image, file in found.changed.items()
-        if is_wanted(file.path) and file not in moves and image not in moved
-    }
-    refilled = [file for image, file in found.changed.items() if image in moved]
-    new = [file for file in dict.fromkeys(found.new + refilled) if file not in moves]
-    gone = {at: path for at, path in found.gone.items() if is_wanted(path) and at not in moved}
-    missing, unreachable = _tell_apart(gone, [*roots, *(folder.path for folder in known)])
-    problems = {problem.path: problem for problem in [*found.problems, *unreachable]}
-    failures = [Failure(key_for(path), problem.cause) for path, problem in problems.items()]
-
-    report = SyncReport(len(new), len(changed), found.unchanged, len(moves), failures)
+    found = found.after(moves, is_wanted)
+    deleted, unreachable = _tell_apart(found.gone, [*paths, *known_paths])
+    problems = dict([*found.problems, *unreachable])
+    failures = [Failure(key_for(path), cause) for path, cause in problems.items()]
+    done = AddReport(len(found.new), len(found.changed), failures=failures)
     if not dry_run:
-        remember(store, [Folder(path) for path in paths if Path(path).is_dir()])
+        remember(store, map(Folder, roots if paths else ()))
         apply_moves(store, moves)
         _forget_failures(store, is_wanted)
-        offers: list[Offer | Failure] = [*failures, *_offers(store, new, changed, known)]
-        done = index(store, offers, progress)
-        report = SyncReport(
-            done.added, done.updated, found.unchanged + done.unchanged, len(moves), done.failures
-        )
-    report.pruned = prune and not dry_run
+        done = index(store, [*failures, *_offers(store, found, known)], progress)
+    done += AddReport(unchanged=found.unchanged, moved=len(moves))
+    pruned = prune and not dry_run
     with store.connector.transaction() as tx:
-        report.missing = remove_ids(tx, missing, dry_run=not report.pruned)
-    return report
+        missing = remove_ids(tx, deleted, dry_run=not pruned)
+    return SyncReport(**vars(done), missing=missing, pruned=pruned)
 
 
 def _moves(store: Store, found: Survey) -> dict[Found, Any]:
     return find_moves(store, [*found.gone, *found.changed], [*found.new, *found.changed.values()])
 
 
-def _offers(
-    store: Store, new: list[Found], changed: dict[int, Found], known: list[Folder]
-) -> list[Offer]:
+def _offers(store: Store, found: Survey, known: list[Folder]) -> list[Offer]:
     """A new file is labelled as its folder's were. A changed one keeps its key and labels."""
 
     def offer(file: Found) -> Offer:
@@ -151,8 +152,8 @@ def _offers(
         return Offer(key_for(file.path), file, lambda width, height: labels)
 
     with store.connector.transaction() as tx:
-        rows = tx.rows("files.identities", ids=list(changed))
-    return [*map(offer, new), *(Offer(row.key, changed[row.id]) for row in rows)]
+        rows = tx.rows("files.identities", ids=list(found.changed))
+    return [*map(offer, found.new), *(Offer(row.key, found.changed[row.id]) for row in rows)]
 
 
 def _forget_failures(store: Store, is_wanted: Callable[[str], bool]) -> None:
@@ -202,6 +203,6 @@ def _is_under(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
-def _outermost(roots: list[str]) -> list[str]:
+def _outermost(roots: Sequence[str]) -> list[str]:
     distinct = sorted(set(roots))
     return [a for a in distinct if not any(a != b and _is_under(a, b) for b in distinct)]
