@@ -1,0 +1,1 @@
+"""The pages: a server for teaching in the browser, and reports that need none."""
