@@ -172,20 +172,20 @@ def _mark(panel: Panel, x: float, y: float, size: float, stump: Stump) -> None:
     colour = FOR if stump.weight > 0 else AGAINST
     colour = colour if stump.helps else _pale(colour)
     if stump.cue.angle is not None:
-        panel.stroke(x, y, stump.cue.angle, 1.7 * size, colour, 3)
+        panel.stroke(x, y, stump.cue.angle, 1.5 * size, colour, 3)
     elif stump.cue.colour is not None:
         panel.disc(x, y, 6.5, stump.cue.colour, colour, 2)
     else:
-        panel.disc(x, y, size, None, colour, 2.5)
+        panel.disc(x, y, size, None, colour, 1.5)
 
 
 def _legend(sheet: Panel, y: float) -> None:
     edge = Cue(0, 0, 0, "", angle=-0.6)
     entries = {
-        "edge that counts for": Stump(edge, 1, 1, True),
-        "edge that counts against": Stump(edge, 1, -1, False),
+        "edge that should be there": Stump(edge, 1, 1, True),
+        "edge that should not": Stump(edge, 1, -1, False),
         "colour or shade": Stump(Cue(0, 0, 0, "", colour=BOX), 1, 1, True),
-        "any other attribute of the cell": Stump(Cue(0, 0, 0, ""), 1, 1, True),
+        "contrast, or another attribute": Stump(Cue(0, 0, 0, ""), 1, 1, True),
         "pale: not as expected in this image": Stump(edge, 1, 1, False),
     }
     x = GAP + 10.0

@@ -1,7 +1,7 @@
 """Finding the images under a folder, and naming them with text keys."""
 
-# Plain strings, since a Path for each file would cost more than its stat.
-# ruff: noqa: PTH100, PTH110, PTH112, PTH113, PTH114, PTH116, PTH123
+# Paths are plain strings here: making a Path for each file would cost more than its stat.
+# ruff: noqa: PTH100, PTH110, PTH112, PTH113, PTH114, PTH116, PTH118, PTH123
 
 import os
 import re
@@ -26,9 +26,6 @@ _LOOKALIKE_SUFFIXES = frozenset(
     {"3fr", "arw", "cr2", "dcr", "dng", "erf", "fff", "iiq", "kdc", "mef", "mos", "nef", "nrw"}
     | {"pef", "sr2", "srf", "srw", "thm"}
 )
-# Sidecars can be as many as the photos: opening each would double the time of a rescan.
-_SIDECAR_SUFFIXES = frozenset({"aae", "json", "txt", "xml", "xmp"})
-_SKIPPED_SUFFIXES = _LOOKALIKE_SUFFIXES | _SIDECAR_SUFFIXES
 
 
 class Found(NamedTuple):
@@ -51,7 +48,7 @@ def is_image(path: str) -> bool:
     suffix = path.rpartition(".")[2].lower()
     if suffix in SUFFIXES:
         return True
-    if suffix in _SKIPPED_SUFFIXES or not os.path.isfile(path):
+    if suffix in _LOOKALIKE_SUFFIXES or not os.path.isfile(path):
         return False
     try:
         with open(path, "rb", buffering=0) as file:
@@ -74,39 +71,52 @@ def walk(root: Path, wanted: Callable[[str], bool] = is_image) -> Iterator[Found
 
 
 def _descend(top: str, wanted: Callable[[str], bool]) -> Iterator[Found | Problem]:
-    real_top = Path(top).resolve()
-    entered: set[Path] = set()
-    # A stack rather than recursion, which deep trees would overflow.
-    pending: list[os.DirEntry[str]] = []
+    real_top = os.path.realpath(top)
+    entered: set[str] = set()
+    # Each open folder's real path and remaining entries. Deep trees would overflow recursion.
+    stack: list[tuple[str, Iterator[os.DirEntry[str]]]] = []
 
-    def enter(folder: str) -> Iterator[Problem]:
+    def enter(folder: str, real: str) -> Iterator[Problem]:
+        if real in entered:
+            return
+        entered.add(real)
         try:
             with os.scandir(folder) as entries:
-                pending.extend(sorted(entries, key=attrgetter("name"), reverse=True))
+                stack.append((real, iter(sorted(entries, key=attrgetter("name")))))
         except OSError as error:
             yield Problem(folder, cause_of(error, folder))
 
-    yield from enter(top)
-    while pending:
-        entry = pending.pop()
-        if entry.name.startswith("."):
+    yield from enter(top, real_top)
+    while stack:
+        real, entries = stack[-1]
+        entry = next(entries, None)
+        if entry is None:
+            stack.pop()
+        elif entry.name.startswith("."):
             continue
-        try:
-            is_folder = entry.is_dir()
-        except OSError:
-            is_folder = False
-        if not is_folder:
-            # A dangling link may stand for a whole folder on a drive that is not mounted.
-            if wanted(entry.path) or (entry.is_symlink() and not os.path.exists(entry.path)):
+        elif entry.is_symlink() and not os.path.exists(entry.path):
+            # Whatever its name, it may stand for a folder on a drive that is not mounted.
+            yield _examine(entry.path, entry.stat)
+        elif not entry.is_dir():
+            if wanted(entry.path):
                 yield _examine(entry.path, entry.stat)
-        elif entry.name.lower() not in _SKIPPED_FOLDERS:
-            real = Path(entry.path).resolve()
-            leads_back = entry.is_symlink() and (
-                real.is_relative_to(real_top) or real_top.is_relative_to(real)
-            )
-            if not leads_back and real not in entered:
-                entered.add(real)
-                yield from enter(entry.path)
+        elif _is_skipped(entry.name):
+            continue
+        elif not entry.is_symlink():
+            yield from enter(entry.path, os.path.join(real, entry.name))
+        elif not _leads_back(target := os.path.realpath(entry.path), real_top):
+            yield from enter(entry.path, target)
+
+
+def _is_skipped(folder_name: str) -> bool:
+    return folder_name.startswith(".") or folder_name.lower() in _SKIPPED_FOLDERS
+
+
+def _leads_back(target: str, top: str) -> bool:
+    """Whether a link leads above the top, or to a folder that is walked under its own name."""
+    if Path(target).is_relative_to(top):
+        return not any(map(_is_skipped, Path(target).relative_to(top).parts))
+    return Path(top).is_relative_to(target)
 
 
 def _examine(path: str, status_of: Callable[[], os.stat_result]) -> Found | Problem:

@@ -16,6 +16,7 @@ from PIL.TiffImagePlugin import TiffImageFile
 from PIL.WebPImagePlugin import WebPImageFile
 
 from gcsearch.errors import UnreadableImageError
+from gcsearch.imaging.jpeg import END_OF_IMAGE, with_end_marker
 
 MAX_PHOTO_PIXELS = 300_000_000
 """For JPEG and HEIC, which phones save at 200 megapixels."""
@@ -46,9 +47,6 @@ _SIGNATURES = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
-
-_START_OF_SCAN = b"\xff\xda"
-_END_OF_IMAGE = b"\xff\xd9"
 
 
 def _open_heic(file: IO[bytes]) -> Image.Image:
@@ -87,12 +85,16 @@ def open_image(data: bytes) -> Image.Image:
     name = format_of(data[:HEAD_BYTES])
     if name is None:
         raise UnreadableImageError(
-            f"not a {', '.join(_OPENERS)} image" if data else "the file is empty"
+            f"not an image in a known format ({', '.join(_OPENERS)})"
+            if data
+            else "the file is empty"
         )
-    image = _OPENERS[name](io.BytesIO(data))
+    file = io.BytesIO(data)
+    image = _OPENERS[name](file)
     check_size(*image.size, MAX_PHOTO_PIXELS if name in ("JPEG", "HEIC") else MAX_PIXELS)
-    if name == "JPEG" and data.find(_START_OF_SCAN, data.rfind(_END_OF_IMAGE) + 1) >= 0:
-        return _open_unended_jpeg(data)
+    # An end marker within the header is only the thumbnail's.
+    if name == "JPEG" and data.rfind(END_OF_IMAGE) < file.tell():
+        return JpegImageFile(io.BytesIO(with_end_marker(data)))
     if isinstance(image, PngImageFile):
         _scale_colour_key(image)
     return image
@@ -107,23 +109,6 @@ def check_size(width: int, height: int, limit: int) -> None:
             f"{width} x {height} pixels is over the limit of {limit // 10**6} megapixels; "
             "use a smaller copy"
         )
-
-
-def _open_unended_jpeg(data: bytes) -> Image.Image:
-    """Supply a missing end marker, unless more than that is missing.
-
-    Given the marker, libjpeg silently invents whatever it lacks. But only a decoder that still
-    lacks something reads on into noise put before the marker.
-    """
-    previews = []
-    for noise in (b"", bytes(range(255)) * 16):
-        image = JpegImageFile(io.BytesIO(data + noise + _END_OF_IMAGE))
-        # Any smaller, and the later scans of a progressive file would not show.
-        image.draft(None, (image.width // 4 + 1, image.height // 4 + 1))
-        previews.append(image.tobytes())
-    if previews[0] != previews[1]:
-        raise UnreadableImageError("the file is cut short; copy or download it again")
-    return JpegImageFile(io.BytesIO(data + _END_OF_IMAGE))
 
 
 def _scale_colour_key(image: PngImageFile) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 from gcsearch.errors import InputError
 from gcsearch.imaging.regions import box_around, distinct, polygon_from
 from gcsearch.imaging.tables import Table, parse_table
-from gcsearch.imaging.text import located, name, number, read_text
+from gcsearch.imaging.text import as_path, label_name, located, name, number, read_text
 from gcsearch.records.labels import Box, Label, Region
 
 _SIDES = ("x", "y", "width", "height")
@@ -42,8 +41,8 @@ class ManifestRow:
     labels: tuple[Label, ...]
 
 
-def read_manifest(path: Path) -> list[ManifestRow]:
-    """Read CSV or JSON Lines. Paths count from the manifest's folder.
+def read_manifest(path: Path, label: str | None = None) -> list[ManifestRow]:
+    """Read CSV or JSON Lines. Paths count from the manifest's folder; ``label`` fills empty labels.
 
     Boxes are as written: pass the labels through `regions.clipped` once the image's size is known.
 
@@ -57,6 +56,7 @@ def read_manifest(path: Path) -> list[ManifestRow]:
             raise InputError('this is a workbook; save its sheet as "CSV UTF-8"')
         table = parse_table(read_text(path), _COLUMNS)
         decimal_mark = _decimal_mark(table)
+        _restore_whole_keys(table)
         labels: dict[tuple[str | None, Path], list[Label]] = {}
         owners: dict[str, Path] = {}
         for line, cells in table.rows:
@@ -66,7 +66,7 @@ def read_manifest(path: Path) -> list[ManifestRow]:
                     raise InputError(
                         f"the key {key!r} is already that of {owners[key]}; give each image its own"
                     )
-                labels.setdefault((key, image), []).extend(_labels(cells, decimal_mark))
+                labels.setdefault((key, image), []).extend(_labels(cells, label, decimal_mark))
         if not labels:
             raise InputError("no images are listed under the header")
     return [ManifestRow(key, image, distinct(found)) for (key, image), found in labels.items()]
@@ -74,11 +74,19 @@ def read_manifest(path: Path) -> list[ManifestRow]:
 
 def _given(cells: dict[str, Any], column: str) -> Any:
     value = cells.get(column)
-    return None if value != value or (isinstance(value, str) and value in _NOTHING) else value
+    return None if isinstance(value, str | float) and str(value) in _NOTHING else value
+
+
+def _restore_whole_keys(table: Table) -> None:
+    """Given one empty cell, pandas writes a whole column of ids as 1001.0, 1002.0, ..."""
+    keyed = [row.cells for row in table.rows if "key" in row.cells]
+    if all(re.fullmatch(r"\d+[.,]0", str(cells["key"])) for cells in keyed):
+        for cells in keyed:
+            cells["key"] = str(cells["key"])[:-2]
 
 
 def _key(cells: dict[str, Any]) -> str | None:
-    if _given(cells, "key") is None:
+    if "key" not in cells:
         return None
     key = name(cells["key"])
     if _ROUNDED_KEY.fullmatch(key):
@@ -92,7 +100,8 @@ def _key(cells: dict[str, Any]) -> str | None:
 def _path(cells: dict[str, Any], folder: Path) -> Path:
     if _given(cells, "path") is None:
         raise InputError(f"the path is missing from the row {list(cells.values())!r:.100}")
-    stated = name(cells["path"]).strip('"')  # Windows copies a path with quotes around it.
+    # Windows copies a path with quotes around it.
+    stated = as_path(name(cells["path"]).strip('"'))
     if re.match(r"\w{2,}://", stated):
         raise InputError(f"{stated!r} is a URL; download the image and give its path")
     if os.name != "nt" and re.match(r"[A-Za-z]:[\\/]|\\\\", stated):
@@ -103,13 +112,15 @@ def _path(cells: dict[str, Any], folder: Path) -> Path:
     return Path(os.path.abspath(folder / os.path.expanduser(stated)))  # noqa: PTH100, PTH111
 
 
-def _labels(cells: dict[str, Any], decimal_mark: str | None) -> list[Label]:
+def _labels(cells: dict[str, Any], default: str | None, decimal_mark: str | None) -> list[Label]:
     given = _given(cells, "label")
+    if given is None:
+        given = default
     names = [] if given is None else given if isinstance(given, list) else [given]
     box = _box(cells, decimal_mark)
     if box and len(names) != 1:
         raise InputError(f"the box {list(box)} needs one label, but has {len(names)}")
-    return [Label(name(value), box and Region(box)) for value in names]
+    return [Label(label_name(value), box and Region(box)) for value in names]
 
 
 def _box(cells: dict[str, Any], decimal_mark: str | None) -> Box | None:
@@ -133,9 +144,7 @@ def _box_values(cells: dict[str, Any]) -> tuple[tuple[str, ...], list[Any]]:
     """What a row's box is made of, and its values as written."""
     box = _given(cells, "box")
     if isinstance(box, dict):
-        return _box_values(
-            {side: box.get(side, box.get(side[0])) for side in _SIDES} | {"x": box.get("x", "")}
-        )
+        return _SIDES, [box.get(side, box.get(side[0])) for side in _SIDES]
     if isinstance(box, str):
         text = box.strip("[](){} ")
         # Commas separate the numbers only where nothing else does.
@@ -151,17 +160,20 @@ def _box_values(cells: dict[str, Any]) -> tuple[tuple[str, ...], list[Any]]:
 
 
 def _decimal_mark(table: Table) -> str | None:
-    """The mark that the table's unmistakable numbers use, or that its separator implies."""
-    values: Iterable[Any] = (value for row in table.rows for value in _box_values(row.cells)[1])
+    """The mark that the table's unmistakable numbers use, if they agree."""
+    values = [
+        value for row in table.rows for value in _box_values(row.cells)[1] if isinstance(value, str)
+    ]
     marks = {
         match[1]
         for value in values
-        if isinstance(value, str) and not _THOUSANDS_OR_DECIMALS.fullmatch(value)
+        if not _THOUSANDS_OR_DECIMALS.fullmatch(value)
         if (match := _LAST_MARK.fullmatch(value))
     }
-    if len(marks) == 1:
-        return marks.pop()
-    return None if marks or table.separator == ";" else ""
+    # Where a point groups thousands, spreadsheets separate cells with semicolons.
+    if not marks and table.separator != ";" and not any("," in value for value in values):
+        return "."
+    return marks.pop() if len(marks) == 1 else None
 
 
 def _coordinate(value: object, decimal_mark: str | None) -> float:
@@ -169,12 +181,12 @@ def _coordinate(value: object, decimal_mark: str | None) -> float:
         return number(value)
     text = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3})|\s*px$", "", value).replace("\u2212", "-")
     if match := _THOUSANDS_OR_DECIMALS.fullmatch(text):
-        if decimal_mark is None or (not decimal_mark and match[1] == ","):
+        if decimal_mark is None:
             raise InputError(
                 f"{value!r} may have decimals or a thousands separator; write it as "
-                f"{text.replace(match[1], '')} or {text.replace(',', '.')}0"
+                f"{text.replace(match[1], '')} or {text}0"
             )
-        if decimal_mark and match[1] != decimal_mark:
+        if match[1] != decimal_mark:
             text = text.replace(match[1], "")
     elif "." in text and "," in text:
         text = text.replace(min(".,", key=text.index), "")

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ Columns = Mapping[str, Sequence[str]]
 _SEPARATORS = ",;\t|"
 _DECLARED_SEPARATOR = re.compile(r'"?sep=(.)', re.IGNORECASE)
 _MAX_TITLE_ROWS = 50
+_JSON_OBJECT = re.compile(r'^[ \t\[]*\{\s*"', re.MULTILINE)
 _NEXT_VALUE = re.compile(r"[^\s,\[\]]")
 
 
@@ -33,24 +35,37 @@ class Table(NamedTuple):
     separator: str
 
 
+class _Header(NamedTuple):
+    separator: str
+    line: int
+    cells: list[str]
+    places: dict[str, list[int]]
+
+
 def parse_table(text: str, columns: Columns) -> Table:
     """Tell JSON from CSV, and read the given columns. Others are ignored."""
-    if re.match(r"[\s\[]*\{", text):
+    if _JSON_OBJECT.search(text[:4096]):
         return Table(list(_json_rows(text, columns)), "")
+    header = _find_header(text, columns)
+    return Table(list(_csv_rows(text, header)), header.separator)
+
+
+def _find_header(text: str, columns: Columns) -> _Header:
+    """The row and separator that give most known columns; of equals, the first and widest."""
+    required = next(iter(columns))
     declared = _DECLARED_SEPARATOR.match(text)
-    headers = [
-        (len(places), len(cells), -line, separator, places)
-        for separator in (declared[1] if declared else _SEPARATORS)
-        for line, cells in islice(_records(text, separator, strict=False), _MAX_TITLE_ROWS)
-        if next(iter(columns)) in (places := _places(cells, columns))
-    ]
-    if not headers:
+    candidates = []
+    for separator in declared[1] if declared else _SEPARATORS:
+        with suppress(InputError):  # Under the wrong separator, quotes need not pair up.
+            for line, cells in islice(_records(text, separator), _MAX_TITLE_ROWS):
+                if required in (places := _places(cells, columns)):
+                    candidates.append(_Header(separator, line, cells, places))
+    if not candidates:
         raise InputError(
-            f"no row names a {next(iter(columns))!r} column. Start the file with a header "
+            f"no row names a {required!r} column. Start the file with a header "
             f"such as {','.join(islice(columns, 4))}"
         )
-    _, _, line, separator, _ = max(headers, key=lambda header: (header[0], header[2], header[1]))
-    return Table(list(_csv_rows(text, separator, -line, columns)), separator)
+    return max(candidates, key=lambda row: (len(row.places), -row.line, len(row.cells)))
 
 
 def _heading(text: str) -> str:
@@ -79,7 +94,7 @@ def _row(line: int, values: Sequence[Any], places: dict[str, list[int]]) -> Row:
     return Row(line, cells)
 
 
-def _records(text: str, separator: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
+def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     """Each record that is not blank, after the number of its first line."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     line = 1
@@ -89,25 +104,23 @@ def _records(text: str, separator: str, strict: bool) -> Iterator[tuple[int, lis
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
-        if strict:
-            raise InputError(f"line {line}: {error}; look for a quote left open") from error
+        raise InputError(f"line {line}: {error}; look for a quote left open") from error
 
 
-def _csv_rows(text: str, separator: str, header_line: int, columns: Columns) -> Iterator[Row]:
-    records = (record for record in _records(text, separator, True) if record[0] >= header_line)
-    _, header = next(records)
-    places = _places(header, columns)
-    for line, cells in records:
-        if any(cells[len(header) :]):
+def _csv_rows(text: str, header: _Header) -> Iterator[Row]:
+    for line, cells in _records(text, header.separator):
+        # Files joined end to end repeat their header.
+        if line <= header.line or cells == header.cells:
+            continue
+        if any(beyond := cells[len(header.cells) :]):
             raise InputError(
-                f"line {line}: {cells[len(header) :]} lies beyond the header's {len(header)} "
-                f"columns; put quotes around a cell that holds {separator!r}"
+                f"line {line}: {beyond!r:.60} lies beyond the header's {len(header.cells)} "
+                f"columns; put quotes around a cell that holds {header.separator!r}"
             )
-        row = _row(line, cells, places)
+        row = _row(line, cells, header.places)
         if any("\n" in cell or "\r" in cell for cell in row.cells.values()):
             raise InputError(f"line {line}: a cell runs over several lines; close its quotes")
-        if cells != header:  # Files joined end to end repeat it.
-            yield row
+        yield row
 
 
 def _json_rows(text: str, columns: Columns) -> Iterator[Row]:

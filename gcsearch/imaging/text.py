@@ -1,6 +1,9 @@
 """Reading users' text files, with errors that say where."""
 
 import math
+import os
+import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +12,8 @@ import webencodings
 
 from gcsearch.errors import InputError
 from gcsearch.imaging.decode import read_file
+
+_NOT_PRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @contextmanager
@@ -35,8 +40,10 @@ def read_text(path: Path) -> str:
 
 def number(value: object) -> float:
     """A finite number, given as one or as text with a decimal point or comma."""
+    if type(value) is float and math.isfinite(value):
+        return value
     try:
-        result = float(str(value).replace(",", "."))
+        result = float(unicodedata.normalize("NFKC", str(value)).replace(",", "."))
     except ValueError:
         result = math.nan
     if not math.isfinite(result):
@@ -45,10 +52,24 @@ def number(value: object) -> float:
 
 
 def name(value: object) -> str:
-    """A label, key or file name, given as text or as a number, without space around it."""
+    """An id or file name, given as text or as a number, without space around it."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     text = str(value).strip() if type(value) in (str, int, float) else ""
-    if not text or "\0" in text:
+    if not text:
         raise InputError(f"{value!r:.60} is not a name")
+    if character := _NOT_PRINTABLE.search(text):
+        raise InputError(f"{value!r:.60} holds the unprintable {character[0]!r}; remove it")
     return text
+
+
+def label_name(value: object) -> str:
+    """A label, spelt one way whichever spaces and form of accents it was typed with."""
+    if isinstance(value, str):
+        value = unicodedata.normalize("NFC", " ".join(value.split()))
+    return name(value)
+
+
+def as_path(text: str) -> str:
+    """A path from a text file as the file system has it, even under a locale that is not UTF-8."""
+    return os.fsdecode(text.encode(errors="surrogateescape"))

@@ -27,8 +27,8 @@ class Annotated:
         Whether coordinates are shares of the width and height, rather than pixels.
     sidecar
         Whether ``source`` is about this image alone, and so is usually named after it.
-    folder
-        Where ``image`` is counted from, if not from the folder of ``source``.
+    in_class_folder
+        Whether the folder of ``source`` names the object, so that its siblings may hold others.
     """
 
     image: str
@@ -37,7 +37,7 @@ class Annotated:
     size: Size | None = None
     in_fractions: bool = False
     sidecar: bool = False
-    folder: Path | None = None
+    in_class_folder: bool = False
 
     def labels_for(self, width: int, height: int) -> tuple[Label, ...]:
         """The labels in pixels of the real, upright image, clipped to it.

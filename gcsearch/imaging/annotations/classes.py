@@ -7,13 +7,14 @@ from pathlib import Path
 import yaml
 
 from gcsearch.errors import InputError
-from gcsearch.imaging.text import located, name, read_text
+from gcsearch.imaging.text import label_name, located, read_text
 
 _LIST_NAME = re.compile(
     r"[^.].*\.(names|ya?ml)|_darknet\.labels|(classes|class_names|labels|labelmap)\.txt",
     re.IGNORECASE,
 )
 _WITH_COLOUR = re.compile(r"(.+?):(\d+),(\d+),(\d+):.*")
+_BACKGROUND = re.compile(r"_*(background|bg|unlabell?ed|void|none|other)_*", re.IGNORECASE)
 _LEVELS_UP = 2  # From labels/train/ to data.yaml.
 
 
@@ -25,6 +26,11 @@ class Classes:
     names: dict[int, str]
     colours: dict[int, int] = field(default_factory=dict)
     has_keypoints: bool = False
+
+    @property
+    def starts_with_background(self) -> bool:
+        """As a list for masks does, whose value 0 is no object; a list for YOLO does not."""
+        return _BACKGROUND.fullmatch(self.names.get(0, "")) is not None
 
     def name_of(self, index: int) -> str:
         if index not in self.names:
@@ -74,9 +80,9 @@ def _from_yaml(text: str, source: Path) -> Classes | None:
         raise InputError(f"not valid YAML ({' '.join(str(error).split())})") from error
     listed = document.get("names") if isinstance(document, dict) else None
     if isinstance(listed, list):
-        names = {index: name(value) for index, value in enumerate(listed)}
+        names = {index: label_name(value) for index, value in enumerate(listed)}
     elif isinstance(listed, dict) and all(key.isdecimal() for key in listed):
-        names = {int(key): name(value) for key, value in listed.items()}
+        names = {int(key): label_name(value) for key, value in listed.items()}
     else:
         return None
     return Classes(source, names, has_keypoints="kpt_shape" in document)
@@ -94,7 +100,7 @@ def _from_lines(text: str, source: Path) -> Classes | None:
     names, colours = {}, {}
     for index, line in enumerate(lines):
         match = _WITH_COLOUR.fullmatch(line)
-        names[index] = name(match[1] if match else line)
+        names[index] = label_name(match[1] if match else line)
         if match:
             colours[int(match[2]) << 16 | int(match[3]) << 8 | int(match[4])] = index
     return Classes(source, names, colours) if names else None

@@ -11,7 +11,7 @@ from gcsearch.imaging.annotations.annotated import Annotated, Size, stated_size
 from gcsearch.imaging.annotations.documents import field, items, numbers
 from gcsearch.imaging.formats import MAX_PHOTO_PIXELS, check_size
 from gcsearch.imaging.regions import box_around, outlined, polygon_from, traced
-from gcsearch.imaging.text import located, name
+from gcsearch.imaging.text import label_name, located, name
 from gcsearch.records.labels import Label, Region
 
 
@@ -38,7 +38,7 @@ def read_coco(document: dict[str, Any], source: Path) -> list[Annotated]:
             # A panoptic file holds all of an image's objects in one entry.
             for part in items(entry.get("segments_info", [entry])):
                 category, _ = classes[_reference(part, "category_id", classes)]
-                labels[image].append(Label(category, _region(part, sizes[image])))
+                labels[image].append(Label(label_name(category), _region(part, sizes[image])))
     return [
         Annotated(image, source, tuple(labels[key]), sizes[key])
         for key, (image, _) in images.items()

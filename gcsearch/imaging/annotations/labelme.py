@@ -7,7 +7,7 @@ from typing import Any
 from gcsearch.imaging.annotations.annotated import Annotated, stated_size
 from gcsearch.imaging.annotations.documents import field, items, numbers
 from gcsearch.imaging.regions import box_around, outlined, polygon_from
-from gcsearch.imaging.text import located, name
+from gcsearch.imaging.text import label_name, located, name
 from gcsearch.records.labels import Label, Region
 
 _NOT_OBJECTS = frozenset({"__ignore__", "_background_"})
@@ -23,7 +23,7 @@ def read_labelme(document: dict[str, Any], source: Path) -> list[Annotated]:
     objects: dict[tuple[str, str | int], list[Region]] = {}
     for index, shape in enumerate(items(document["shapes"])):
         with located(f"shapes[{index}]"):
-            label = name(field(shape, "label"))
+            label = label_name(field(shape, "label"))
             group = index if shape.get("group_id") in (None, "") else name(shape["group_id"])
             parts = objects.setdefault((label, group), [])
             if region := _region(shape):

@@ -6,13 +6,15 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 from gcsearch.imaging.annotations.annotated import Annotated
 from gcsearch.imaging.folders import Problem
+from gcsearch.imaging.text import as_path
 
 Parts = tuple[str, ...]
+
+_MAX_SPELLINGS = 8  # More namesakes than this are not a matter of letter case.
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,20 @@ class Pairing:
 
 
 class _Claim(NamedTuple):
-    """An annotation's hold on an image: how many last, then first, parts their paths share."""
+    """An annotation's hold on the images that it fits best.
 
-    strength: tuple[int, int]
-    wanted: Parts
+    Attributes
+    ----------
+    strength
+        How many last, then first, parts their paths share; then whether the name is exact.
+    subject
+        Equal for annotations that must be about one image.
+    """
+
     annotated: Annotated
+    images: list[str]
+    strength: tuple[int, int, bool]
+    subject: Parts
 
 
 def pair(annotations: Sequence[Annotated], paths: Iterable[str]) -> Pairing:
@@ -50,21 +61,24 @@ def pair(annotations: Sequence[Annotated], paths: Iterable[str]) -> Pairing:
     """
     masks = {str(annotated.source) for annotated in annotations}
     index = _Index(path for path in paths if path not in masks)
+    stated_folders = {_folder_of(annotated.image) for annotated in annotations}
     pairing = Pairing({}, [], [])
     claims: dict[str, list[_Claim]] = defaultdict(list)
     for annotated in annotations:
-        claim, images = _claim(annotated, index)
-        if len(images) == 1:
-            claims[images[0]].append(claim)
-        elif images:
-            pairing.ambiguous.append(_doubt(annotated, f"could be {images[0]} or {images[1]}"))
-        else:
+        attempts = (_claim(annotated, name, index, stated_folders) for name in _names(annotated))
+        claim = next(filter(None, attempts), None)
+        if claim is None:
             pairing.unmatched.append(annotated)
+        elif len(claim.images) == 1:
+            claims[claim.images[0]].append(claim)
+        else:
+            cause = f"could be {claim.images[0]} or {claim.images[1]}"
+            pairing.ambiguous.append(_doubt(annotated, cause))
     for path, rivals in claims.items():
         strongest = max(claim.strength for claim in rivals)
         best = [claim for claim in rivals if claim.strength == strongest]
         pairing.unmatched.extend(claim.annotated for claim in rivals if claim.strength < strongest)
-        if len({claim.wanted for claim in best}) == 1:
+        if len({claim.subject for claim in best}) == 1:
             pairing.by_path[path] = [claim.annotated for claim in best]
         else:
             cause = f"is one of {len(best)} annotated images that {path} could be"
@@ -78,7 +92,9 @@ class _Index:
     def __init__(self, paths: Iterable[str]) -> None:
         self._by_ending: dict[Parts, list[str]] = defaultdict(list)
         self._by_start: dict[Parts, dict[Parts, list[str]]] = {}
+        self.folder_names: set[str] = set()
         for path in dict.fromkeys(paths):
+            self.folder_names.add(_folder_of(path))
             *folders, name = _folded(_parts(path))
             for last in {name, posixpath.splitext(name)[0]}:
                 for depth in range(len(folders) + 1):
@@ -109,24 +125,39 @@ class _Index:
         return by_start
 
 
-def _claim(annotated: Annotated, index: _Index) -> tuple[_Claim, list[str]]:
-    """The images that an annotation fits best, and how well."""
-    names = [annotated.image.replace("\\", "/")]
-    stem = annotated.source.stem
-    if annotated.sidecar and stem != posixpath.splitext(posixpath.basename(names[0]))[0]:
-        names.insert(0, stem)  # Renaming an image and its sidecar leaves the old name inside.
-    for name in names:
-        place = (annotated.folder or annotated.source.parent) / name
-        wanted = _parts(os.path.normpath(place))
-        strength, images = index.closest(wanted)
-        # "cats/1.jpg" may have become "photos/1.jpg", but not while it is still there.
-        if images and strength[0] < len(Path(name).parts) and ".." not in name and place.exists():
-            images = []
-        if images:
-            break
-    if 1 < len(images) <= 8:
-        images = [path for path in images if _same_name(path, wanted[-1])] or images
-    return _Claim(strength, wanted, annotated), images
+def _names(annotated: Annotated) -> list[str]:
+    """What the image may be called, likeliest first."""
+    stated, stem = as_path(annotated.image).replace("\\", "/"), annotated.source.stem
+    if not annotated.sidecar:
+        return [stated]
+    # Renaming an image and its sidecar leaves the old name inside.
+    return [stated, stem] if _same_name(stated, stem) else [stem, stated]
+
+
+def _claim(
+    annotated: Annotated, name: str, index: _Index, stated_folders: set[str]
+) -> _Claim | None:
+    place = os.path.normpath(annotated.source.parent / name)
+    wanted = _parts(place)
+    (last, first), images = index.closest(wanted)
+    if not images:
+        return None
+    # "cats/1.jpg" may have become "photos/1.jpg", but it is not "dogs/1.jpg": not while it is
+    # still in its place, or while either folder is known on the other side.
+    if last == 1 and _folder_of(name):
+        is_known = _folder_of(name) in index.folder_names or _folder_of(images[0]) in stated_folders
+        if is_known or (not annotated.sidecar and os.path.lexists(place)):
+            return None
+    exact = [path for path in images[:_MAX_SPELLINGS] if _same_name(path, wanted[-1])]
+    if exact and len(images) <= _MAX_SPELLINGS:
+        images = exact
+    subject = (*wanted[:-2], wanted[-1]) if annotated.in_class_folder else wanted
+    return _Claim(annotated, images, (last, first, bool(exact)), subject)
+
+
+def _folder_of(path: str) -> str:
+    """The name of the folder that a path says its file is in, if any."""
+    return "".join(_parts(path)[-2:-1]).casefold().strip(".")
 
 
 def _same_name(path: str, name: str) -> bool:

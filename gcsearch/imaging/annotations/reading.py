@@ -37,12 +37,30 @@ def read_annotations(source: Path, label: str | None = None) -> list[Annotated]:
         Naming the file, the place in it and the value.
     """
     source = Path(os.path.abspath(source))  # noqa: PTH100 (as `walk` has it, links unresolved)
-    classes_for: ClassFinder = cache(find_classes)
-    if source.is_file() and (is_class_list(source) or source.suffix == ".data"):
-        if source.suffix != ".data" and (classes := read_classes(source)):
-            classes_for = lambda _: classes  # noqa: E731
-        source = source.parent
+    given = None
+    if source.is_file() and is_class_list(source):
+        given, source = read_classes(source), source.parent
 
+    @cache
+    def classes_for(folder: Path) -> Classes | None:
+        return given or find_classes(folder)
+
+    found = _read_text_formats(source, classes_for, label)
+    if not found:
+        for path in _files(source, is_image):
+            with located(path):
+                found += read_mask(path, classes_for(path.parent), label)
+    if not found:
+        raise InputError(
+            f"{source} holds no annotations: COCO or LabelMe (.json), Pascal VOC (.xml), "
+            "YOLO (.txt) or mask images."
+        )
+    return found
+
+
+def _read_text_formats(
+    source: Path, classes_for: ClassFinder, label: str | None
+) -> list[Annotated]:
     by_format: dict[str, list[Annotated]] = {}
     for path in _files(source, lambda path: path.lower().endswith((".json", ".xml", ".txt"))):
         with located(path):
@@ -55,29 +73,17 @@ def read_annotations(source: Path, label: str | None = None) -> list[Annotated]:
             f"{source} holds annotations in several formats: {kinds}. "
             "Give the file or folder of one."
         )
-    if by_format:
-        return by_format.popitem()[1]
-
-    masks = []
-    for path in _files(source, is_image):
-        if is_image(str(path)):
-            with located(path):
-                masks += read_mask(path, classes_for(path.parent), label)
-    if not masks:
-        raise InputError(
-            f"{source} holds no annotations: COCO or LabelMe (.json), Pascal VOC (.xml), "
-            "YOLO (.txt) or mask images."
-        )
-    return masks
+    return next(iter(by_format.values()), [])
 
 
 def _files(source: Path, wanted: Callable[[str], bool]) -> list[Path]:
     paths = []
     for entry in walk(source, wanted):
-        if not isinstance(entry, Problem):
-            paths.append(Path(entry.path))
-        elif wanted(entry.path) or Path(entry.path).is_dir() or Path(entry.path) == source:
-            raise InputError(f"{entry.path}: {entry.cause}")
+        path = Path(entry.path)
+        if isinstance(entry, Problem) and (wanted(entry.path) or path.is_dir() or path == source):
+            raise InputError(f"{path}: {entry.cause}")
+        if wanted(entry.path):
+            paths.append(path)
     return paths
 
 
@@ -91,9 +97,10 @@ def _read_text_format(
         case ".txt" if not is_class_list(path) and is_yolo(path):
             return "YOLO", read_yolo(path, classes_for(path.parent), label)
         case ".json":
+            text = read_text(path)
             try:
-                document = json.loads(read_text(path))
-            except (json.JSONDecodeError, RecursionError) as error:
+                document = json.loads(text)
+            except (ValueError, RecursionError) as error:
                 raise InputError(f"not valid JSON ({error})") from error
             if isinstance(document, dict) and is_coco(document):
                 return "COCO", read_coco(document, path)

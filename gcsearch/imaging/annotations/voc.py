@@ -7,7 +7,7 @@ from gcsearch.errors import InputError
 from gcsearch.imaging.annotations.annotated import Annotated, stated_size
 from gcsearch.imaging.decode import read_file
 from gcsearch.imaging.regions import box_around, polygon_from
-from gcsearch.imaging.text import located, name, number
+from gcsearch.imaging.text import label_name, located, number
 from gcsearch.records.labels import Label, Region
 
 
@@ -23,7 +23,7 @@ def read_voc(source: Path) -> list[Annotated]:
     labels = []
     for index, element in enumerate(root.iterfind("{*}object"), 1):
         with located(f"object {index}"):
-            labels.append(Label(name(_required(element, "name")), _region(element)))
+            labels.append(Label(label_name(_required(element, "name")), _region(element)))
     size = stated_size(_text(root, "size/{*}width"), _text(root, "size/{*}height"))
     image = _text(root, "filename") or source.stem
     return [Annotated(image, source, tuple(labels), size, sidecar=True)]

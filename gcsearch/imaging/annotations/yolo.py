@@ -11,7 +11,10 @@ from gcsearch.imaging.regions import outlined, polygon_from
 from gcsearch.imaging.text import located, number, read_text
 from gcsearch.records.labels import Box, Label, Region
 
-_ROW_OF_NUMBERS = re.compile(rb"(?:^|\r)\W*(?:\d[\d.e+-]*[ \t,;]+-?\.?){3}\d", re.MULTILINE)
+# A class number, then a fraction or three more numbers.
+_ROW_OF_NUMBERS = re.compile(
+    rb"(?:^|\r)\W*\d+(?:\.0*)?(?:[ \t,;]+-?0?[.,]\d|(?:[ \t,;]+-?\d[\d.e+-]*){3})", re.MULTILINE
+)
 _FURTHEST = 1.5  # Boxes may stick out of the image, but further than this they are in pixels.
 
 
