@@ -1,7 +1,8 @@
 """Find an object, and where it is, across the images in your PostgreSQL catalogue."""
 
 from gcsearch.api.collection import Collection
-from gcsearch.api.database import Database, connect, migrate
+from gcsearch.api.database import Database, connect
+from gcsearch.api.schema import migrate, migration_sql, uninstall
 from gcsearch.errors import (
     GcsearchError,
     InputError,
@@ -29,4 +30,6 @@ __all__ = [
     "UnreadableImageError",
     "connect",
     "migrate",
+    "migration_sql",
+    "uninstall",
 ]

@@ -1,22 +1,18 @@
 """Connect to the database that holds the collections."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
-
-import psycopg
+from typing import Self
 
 from gcsearch.api.collection import Collection
+from gcsearch.api.targets import Target, connector_for, is_embedded
 from gcsearch.db import migrations
-from gcsearch.db.connection import CallersConnection, Connector, OwnConnections
-from gcsearch.db.embedded import EmbeddedServer, default_home
+from gcsearch.db.connection import Connector
+from gcsearch.db.embedded import default_home
 from gcsearch.errors import SchemaError
 from gcsearch.records.names import AnyPath, absolute, several
 from gcsearch.records.results import Findings, Progress, no_progress
 from gcsearch.workflows.collections import DEFAULT_FEATURES
-
-Target = str | psycopg.Connection[Any] | None
 
 
 class Database:
@@ -76,16 +72,20 @@ class Database:
 
 
 def connect(target: Target = None) -> Database:
-    """Connect to a URL, or join the transaction of a psycopg connection.
+    """Connect through a URL, a pool or an engine, or join the caller's transaction.
+
+    With a psycopg connection, or a SQLAlchemy connection or session, every call is a savepoint in
+    your transaction, which is yours to commit. With a URL, a psycopg pool or a SQLAlchemy engine,
+    gcsearch commits its own work.
 
     With no argument this is ``GCSEARCH_DB`` or else the embedded server, which is installed,
     started and migrated as needed. Any other server needs `migrate` first.
     """
-    connector, embedded = _connector_for(target)
+    connector = connector_for(target)
     try:
-        with connector.transaction() as tx:
+        with connector.glance() as tx:
             version = migrations.version(tx)
-            if version < migrations.LATEST and embedded:
+            if version < migrations.LATEST and is_embedded(target):
                 migrations.migrate(tx)
             elif version < migrations.LATEST:
                 state = "is out of date" if version else "is not installed"
@@ -96,27 +96,3 @@ def connect(target: Target = None) -> Database:
         connector.close()
         raise
     return Database(connector)
-
-
-def migrate(target: Target = None) -> int:
-    """Install or update gcsearch's schema, and count the migrations applied."""
-    connector, _ = _connector_for(target)
-    try:
-        with connector.transaction() as tx:
-            return migrations.migrate(tx)
-    finally:
-        connector.close()
-
-
-def embedded_server() -> EmbeddedServer:
-    """The private server under ``GCSEARCH_HOME``, which need not exist yet."""
-    return EmbeddedServer(default_home())
-
-
-def _connector_for(target: Target) -> tuple[Connector, bool]:
-    """The connector, and whether it leads to the embedded server."""
-    if isinstance(target, psycopg.Connection):
-        return CallersConnection(target), False
-    if url := target or os.environ.get("GCSEARCH_DB"):
-        return OwnConnections(url), False
-    return OwnConnections(embedded_server().start()), True

@@ -9,6 +9,7 @@ import typer
 
 from gcsearch.api.collection import Collection
 from gcsearch.api.database import Database, connect
+from gcsearch.cli.output import printable
 from gcsearch.records.labels import Box
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -16,6 +17,7 @@ AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
 Limit = Annotated[int, typer.Option(min=1, help="Most images to list.")]
 ListAll = Annotated[bool, typer.Option("--all", help="List every image.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; change nothing.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask for confirmation.")]
 FeaturesName = Annotated[str, typer.Option("--features", help="contour, paper or neural.")]
 ModelName = Annotated[str, typer.Argument(help="Name of a trained model.")]
 
@@ -36,6 +38,12 @@ def database(context: typer.Context) -> Database:
 def collection(context: typer.Context) -> Iterator[Collection]:
     with database(context) as db:
         yield db.collection(context.obj.collection)
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Go on only after ``--yes`` or a typed yes."""
+    if not yes:
+        typer.confirm(printable(question), abort=True, err=True)
 
 
 def parse_box(text: str) -> Box:

@@ -1,84 +1,136 @@
 """Where transactions come from."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any, Protocol
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
 from psycopg.pq import TransactionStatus
 
 from gcsearch.db.transaction import Transaction, plain_errors
-from gcsearch.errors import ServerError
+from gcsearch.db.urls import open_connection
+
+Connection = psycopg.Connection[Any]
 
 
 class Connector(Protocol):
+    @property
+    def commits(self) -> bool:
+        """Whether a transaction ends with its block, rather than when the caller says so."""
+
     def transaction(self) -> AbstractContextManager[Transaction]:
         """All or nothing. Do not nest it: the inner one may run on another connection."""
 
-    def close(self) -> None: ...
+    def glance(self) -> AbstractContextManager[Transaction]:
+        """For a read that must not begin a transaction of the caller's."""
+        return self.transaction()
+
+    def close(self) -> None:
+        """Close what was opened here, and nothing of the caller's."""
 
 
-class OwnConnections:
+class OwnConnections(Connector):
     """Connections to a URL: one for each thread that needs one at the same moment."""
 
-    def __init__(self, url: str) -> None:
-        self._url = url
-        self._idle = [self._open()]
+    def __init__(self, get_url: Callable[[], str]) -> None:
+        self._get_url = get_url
+        # A forked child must neither use nor close its parent's.
+        self._idle_by_process: dict[int, list[Connection]] = {}
+
+    @property
+    def commits(self) -> bool:
+        return True
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
+        with plain_errors(), ExitStack() as stack:
+            yield self._begin(stack)
+
+    def close(self) -> None:
+        for connection in self._take_idle():
+            connection.close()
+
+    def _begin(self, stack: ExitStack) -> Transaction:
+        for connection in self._take_idle():
+            # The server may have ended it since, by a restart or a timeout.
+            with suppress(psycopg.OperationalError):
+                return stack.enter_context(self._using(connection))
+        connection = open_connection(self._get_url())
+        connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
+        return stack.enter_context(self._using(connection))
+
+    @contextmanager
+    def _using(self, connection: Connection) -> Iterator[Transaction]:
         try:
-            connection = self._idle.pop()
-        except IndexError:
-            connection = self._open()
-        try:
-            with plain_errors(), connection.transaction():
+            with connection.transaction():
                 yield Transaction(connection)
         finally:
-            if connection.info.transaction_status == TransactionStatus.IDLE:
-                self._idle.append(connection)
+            if _is_idle(connection):
+                self._idle_by_process.setdefault(os.getpid(), []).append(connection)
             else:
                 connection.close()
 
-    def close(self) -> None:
-        with suppress(IndexError):
+    def _take_idle(self) -> Iterator[Connection]:
+        with suppress(KeyError, IndexError):
             while True:
-                self._idle.pop().close()
-
-    def _open(self) -> psycopg.Connection[Any]:
-        try:
-            options: dict[str, Any] = {"connect_timeout": 10, **conninfo_to_dict(self._url)}
-        except psycopg.ProgrammingError:
-            # libpq's own message quotes the URL, password and all.
-            raise ServerError(
-                "The database URL is malformed: write it as postgresql://user:password@host/name."
-            ) from None
-        options["client_encoding"] = "utf8"
-        try:
-            return psycopg.connect(**options, autocommit=True)
-        except psycopg.OperationalError as error:
-            raise ServerError(
-                f"Cannot connect to PostgreSQL ({str(error).splitlines()[0]}): "
-                "check the URL, and that the server is running."
-            ) from None
+                yield self._idle_by_process[os.getpid()].pop()
 
 
-class CallersConnection:
-    """A connection whose transaction is the caller's to commit."""
+class PooledConnections(Connector):
+    """Connections that the caller's pool lends, for one transaction each."""
 
-    def __init__(self, connection: psycopg.Connection[Any]) -> None:
-        self._connection = connection
+    def __init__(self, borrow: Callable[[], AbstractContextManager[Connection]]) -> None:
+        self._borrow = borrow
+
+    @property
+    def commits(self) -> bool:
+        return True
 
     @contextmanager
     def transaction(self) -> Iterator[Transaction]:
-        connection = self._connection
-        with plain_errors():
-            if not connection.autocommit:
-                # Begins the caller's transaction, so that ours is only a savepoint in it.
-                connection.execute("SELECT", prepare=False)
-            with connection.transaction():
-                yield Transaction(connection)
+        with plain_errors(), self._borrow() as connection, connection.transaction():
+            tx = Transaction(connection)
+            tx.run("schema.read_committed")
+            yield tx
 
     def close(self) -> None:
-        """Leave it open: it is not ours."""
+        """The pool is not ours."""
+
+
+class CallersConnection(Connector):
+    """A connection whose transaction is the caller's to commit. Threads take turns on it."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._turn = threading.RLock()
+
+    @property
+    def commits(self) -> bool:
+        return self._connection.autocommit and _is_idle(self._connection)
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        with self._turn, plain_errors():
+            if _is_idle(self._connection) and not self._connection.autocommit:
+                # Begins the caller's transaction, so that ours is only a savepoint in it.
+                self._connection.execute("SELECT", prepare=False)
+            with self.glance() as tx:
+                yield tx
+
+    @contextmanager
+    def glance(self) -> Iterator[Transaction]:
+        with self._turn, plain_errors():
+            if self._connection.info.transaction_status == TransactionStatus.INERROR:
+                # psycopg would count a savepoint that it failed to make, and forbid the rollback.
+                raise psycopg.errors.InFailedSqlTransaction
+            with self._connection.transaction():
+                yield Transaction(self._connection)
+
+    def close(self) -> None:
+        """The connection is not ours."""
+
+
+def _is_idle(connection: Connection) -> bool:
+    return connection.info.transaction_status == TransactionStatus.IDLE

@@ -1,4 +1,6 @@
-"""Create the schema and keep it current."""
+"""Create the schema, keep it current, and take it away."""
+
+import re
 
 from gcsearch.db.sql import SQL_FOLDER
 from gcsearch.db.transaction import Transaction
@@ -39,3 +41,28 @@ def migrate(tx: Transaction) -> int:
     applied = version(tx)
     tx.script(script(applied))
     return LATEST - applied
+
+
+def uninstall(tx: Transaction) -> bool:
+    """Drop what `script` creates, with all its data. False if nothing was installed."""
+    tx.run("schema.lock")
+    if not version(tx):
+        return False
+    ours = tx.row(
+        "uninstall.objects",
+        relations=_created("TABLE|VIEW|SEQUENCE"),
+        functions=_created("FUNCTION|PROCEDURE"),
+        types=_created("TYPE"),
+    )
+    if ours.dependents:
+        raise SchemaError(
+            f"Nothing was removed, because these depend on gcsearch: {'; '.join(ours.dependents)}. "
+            "Drop or change them first."
+        )
+    tx.script("\n".join(ours.drops))
+    tx.run("uninstall.drop_schema")
+    return True
+
+
+def _created(kinds: str) -> list[str]:
+    return re.findall(rf"CREATE (?:OR REPLACE )?(?:{kinds}) gcsearch\.(\w+)", script())

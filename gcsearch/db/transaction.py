@@ -8,7 +8,9 @@ import psycopg
 from psycopg.rows import namedtuple_row
 
 from gcsearch.db.sql import query
-from gcsearch.errors import InputError, NotFoundError, ServerError
+from gcsearch.errors import InputError, NotFoundError, SchemaError, ServerError
+
+_CANNOT_INSTALL = "GC001"  # Raised by sql/prelude.sql.
 
 
 class Transaction:
@@ -75,8 +77,20 @@ def plain_errors() -> Iterator[None]:
         raise ServerError(
             f"PostgreSQL refused: {_message(error)}. Connect as a role that may do this."
         ) from error
+    except psycopg.errors.InFailedSqlTransaction as error:
+        raise ServerError("Your transaction has failed already: roll it back first.") from error
+    except psycopg.errors.ForeignKeyViolation as error:
+        raise NotFoundError(
+            "The collection or an image was removed while gcsearch worked on it: try again."
+        ) from error
+    except psycopg.errors.UntranslatableCharacter as error:
+        raise InputError(f"The database's encoding cannot hold this: {_message(error)}.") from error
     except (psycopg.OperationalError, psycopg.errors.DataCorrupted) as error:
         raise ServerError(f"PostgreSQL failed: {_message(error)}") from error
+    except psycopg.Error as error:
+        if error.sqlstate == _CANNOT_INSTALL:
+            raise SchemaError(_message(error)) from error
+        raise
     except UnicodeEncodeError as error:
         raise InputError(f"{error.object!r} is not text that PostgreSQL can hold.") from error
 

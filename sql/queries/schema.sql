@@ -7,3 +7,7 @@ SELECT EXISTS (
 
 -- name: version
 SELECT coalesce(max(version), 0) FROM gcsearch.migrations
+
+-- name: read_committed
+-- Writers pass over each other's locks and reread, which a stricter default would turn into errors.
+SET TRANSACTION ISOLATION LEVEL READ COMMITTED
