@@ -52,7 +52,8 @@ def merge(segments: Sequence[Segment], keep: Sequence[NDArray[np.bool_]] | None 
     for segment, kept in zip(segments, keep, strict=True):
         rows = _padded_rows(segment.points, points)
         runs = np.flatnonzero(np.diff(kept, prepend=False, append=False)).reshape(-1, 2)
-        _copy_runs(segment.hits, rows, runs, hits, filled)
+        if len(runs):
+            _copy_runs(segment.hits, rows, runs, hits, filled)
         positions.append(segment.positions[kept][:, rows])
         sizes.append(segment.sizes[kept])
         filled += int(kept.sum())

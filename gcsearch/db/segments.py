@@ -19,6 +19,10 @@ class SegmentGoneError(Exception):
     """Another transaction merged the segment away. Its images are in a newer one."""
 
 
+class SegmentDamagedError(ServerError):
+    """A segment lacks a list, or one of its parts has the wrong length."""
+
+
 @dataclass(frozen=True)
 class StoredSegment:
     """A segment, and the image revision in each of its slots."""
@@ -58,7 +62,8 @@ def read(tx: Transaction, segment_id: int, stumps: NDArray[np.int16]) -> StoredS
     n_images, n_descriptors = len(header.revisions), sum(header.points)
     hits = np.empty((len(stumps), n_descriptors * -(-n_images // 8)), np.uint8)
     dims, values = stumps.T.tolist()
-    whole = True
+    lengths = len(header.positions), len(header.sizes)
+    whole = lengths == (2 * n_images * n_descriptors, 8 * n_images)
     rows = tx.stream("segments.lists", segment=segment_id, dims=dims, values=values)
     for (bits,), target in zip(rows, hits, strict=True):
         if bits is not None and len(bits) == _LENGTH_BYTES + len(target):
@@ -68,7 +73,9 @@ def read(tx: Transaction, segment_id: int, stumps: NDArray[np.int16]) -> StoredS
     if not whole:
         if tx.row("segments.header", segment=segment_id) is None:
             raise SegmentGoneError
-        raise ServerError(f"Segment {segment_id} is damaged: run `gcsearch check --repair`.")
+        raise SegmentDamagedError(
+            f"Segment {segment_id} is damaged: run `gcsearch check --repair`."
+        )
     postings = Segment(
         stumps,
         hits.reshape(len(stumps), n_descriptors, -1),

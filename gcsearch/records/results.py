@@ -96,10 +96,15 @@ class SyncReport(AddReport):
 
 @dataclass(frozen=True)
 class Findings:
-    """The ranking of a folder, and the files that could not be read."""
+    """The ranking of a folder, and the files that could not be read.
+
+    ``collection`` holds the index, and ``examples`` has the keys of the examples in it.
+    """
 
     hits: list[Hit]
     failures: list[Failure]
+    collection: str
+    examples: list[str]
 
 
 @dataclass(frozen=True)
@@ -114,16 +119,3 @@ class ModelSummary:
     lists: int
     threshold: float
     trained_at: datetime
-
-
-@dataclass(frozen=True)
-class Status:
-    """What a collection holds. ``labels`` counts the images that have each."""
-
-    collection: str
-    features: str
-    images: int
-    segments: int
-    models: int
-    labels: dict[str, int]
-    failures: list[Failure]

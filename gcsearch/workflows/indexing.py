@@ -1,5 +1,6 @@
 """Write images into a collection, a segment per transaction."""
 
+import hashlib
 import os
 import time
 from collections.abc import Iterable, Sized
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gcsearch.boosting.fingerprints import fingerprints
 from gcsearch.boosting.postings import merge, pack
 from gcsearch.db import labels, segments
 from gcsearch.db.segments import SEGMENT_IMAGES
@@ -105,9 +107,7 @@ class _Batch:
             rows = self._write_images(tx, "images.upsert", self._new)
             fresh = {row.key: row.revision for row in rows if row.fresh}
             if fresh:
-                pictures = {row.id: self._new[row.key].jpeg for row in rows if row.fresh}
-                tx.run("images.drop_pictures", ids=list(pictures))
-                tx.copy("images.copy_pictures", ["int8", "bytea"], pictures.items())
+                self._write_pictures(tx, {row.key: row.id for row in rows if row.fresh})
                 self._write_postings(tx, fresh)
         return fresh
 
@@ -135,6 +135,16 @@ class _Batch:
         labels.write(tx, ((at, i.width, i.height, i.labels) for at, i in written.items()))
         tx.run("images.clear_failures", collection=self._store.id, keys=list(by_key))
         return rows
+
+    def _write_pictures(self, tx: Transaction, ids: dict[str, int]) -> None:
+        rows = (
+            (ids[key], jpeg, hashlib.sha256(jpeg).digest(), fingerprint)
+            for keys, segment in self._packed
+            for key, fingerprint in zip(keys, fingerprints(segment).tolist(), strict=True)
+            if key in ids and (jpeg := self._new[key].jpeg)
+        )
+        tx.run("images.drop_pictures", ids=list(ids.values()))
+        tx.copy("images.copy_pictures", ["int8", "bytea", "bytea", "int8"], rows)
 
     def _write_postings(self, tx: Transaction, fresh: dict[str, int]) -> None:
         segment = merge(

@@ -8,6 +8,7 @@ from gcsearch.boosting.postings import every_stump, merge
 from gcsearch.db import segments
 from gcsearch.db.segments import SEGMENT_IMAGES
 from gcsearch.db.transaction import Transaction
+from gcsearch.records.descriptors import Segment
 from gcsearch.workflows.collections import Store
 from gcsearch.workflows.scoring import hold_models, score_segment
 
@@ -21,6 +22,7 @@ def merge_small_segments(store: Store) -> None:
     """Merge where a size class is crowded. Never waits for another writer."""
     for least, below in _SIZE_CLASSES:
         with store.connector.transaction() as tx:
+            tx.run("collections.hold", collection=store.id)
             small = tx.rows(
                 "segments.claim_small", collection=store.id, least=least, below=below, crowd=_CROWD
             )
@@ -33,15 +35,17 @@ def rewrite(tx: Transaction, store: Store, segment_ids: Sequence[int]) -> None:
     """Replace segments, which the caller has locked, by one without their removed images."""
     held = hold_models(tx, store)
     stumps = every_stump(store.features.dims, store.features.levels)
-    old = [segments.read(tx, segment_id, stumps) for segment_id in segment_ids]
-    revisions = np.concatenate([segment.revisions for segment in old])
-    live = tx.column("segments.live_revisions", revisions=revisions.tolist())
-    kept = np.isin(revisions, live)
+    parts: list[Segment] = []
+    kept: list[int] = []
+    removed: list[int] = []
+    for segment_id in segment_ids:
+        slots = tx.rows("segments.slots", segment=segment_id)
+        live = np.array([slot.live for slot in slots])
+        if live.any():  # Thinned one by one, since the removed images may outweigh the others.
+            parts.append(merge([segments.read(tx, segment_id, stumps).postings], [live]))
+        kept += [slot.revision for slot in slots if slot.live]
+        removed += [slot.revision for slot in slots if not slot.live]
     tx.run("segments.delete", segments=list(segment_ids))
-    tx.run("scores.delete_revisions", models=list(held), revisions=revisions[~kept].tolist())
-    if live:
-        merged = merge(
-            [segment.postings for segment in old],
-            [np.isin(segment.revisions, live) for segment in old],
-        )
-        score_segment(tx, segments.write(tx, store.id, revisions[kept].tolist(), merged), held)
+    tx.run("scores.delete", models=list(held), segments=list(segment_ids), revisions=removed)
+    if kept:
+        score_segment(tx, segments.write(tx, store.id, kept, merge(parts)), held)

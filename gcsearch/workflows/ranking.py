@@ -25,7 +25,7 @@ def scan(store: Store, model: Model) -> dict[str, float]:
     """Every image's score, by key."""
     scores: dict[str, float] = {}
     for members, counted in over_segments(store, model, None, votes):
-        ranked = _scores(model, counted[members.slots], members.blanks)
+        ranked = scores_of(model, counted[members.slots], members.blanks)
         scores.update(zip(members.keys, ranked, strict=True))
     return scores
 
@@ -35,7 +35,7 @@ def rank(store: Store, model: Model, keys: Collection[str] | None = None) -> lis
     hits: dict[str, Hit] = {}
     for members, found in over_segments(store, model, keys, locate):
         best = np.searchsorted(found.images, members.slots)
-        scores = _scores(model, found.votes[best], members.blanks)
+        scores = scores_of(model, found.votes[best], members.blanks)
         boxes = found.boxes[best].round().astype(int).tolist()
         for key, path, score, box in zip(members.keys, members.paths, scores, boxes, strict=True):
             path = path and os.fsdecode(path)
@@ -43,7 +43,7 @@ def rank(store: Store, model: Model, keys: Collection[str] | None = None) -> lis
     return sorted(hits.values(), key=lambda hit: (-hit.score, hit.key))
 
 
-def _scores(model: Model, counted: NDArray[np.int32], blanks: list[bool]) -> list[float]:
+def scores_of(model: Model, counted: NDArray[np.int32], blanks: list[bool]) -> list[float]:
     """The twin of ``gcsearch.score`` in SQL."""
     exponents = np.clip((model.midpoint - counted) / model.spread, -500, 500)
     scores: list[float] = np.where(blanks, 0, 1 / (1 + np.exp(exponents))).tolist()

@@ -36,7 +36,7 @@ def score_collection(
 
 
 def catch_up(store: Store) -> None:
-    """Score what an add and a training, committing side by side, both missed.
+    """Score what an add and a training, committing side by side, both missed; update statistics.
 
     Each calls this after its commit, so the later of the two sees the other's work.
     """
@@ -45,3 +45,7 @@ def catch_up(store: Store) -> None:
         for model_id, model in models.read(tx, behind).items():
             if tx.value("scores.claim_model", model=model_id):
                 score_collection(tx, model_id, model)
+    # In a caller's transaction, ANALYZE would hold its lock and leave a trace after a rollback.
+    if store.connector.commits:
+        with store.connector.transaction() as tx:
+            tx.run("upkeep.refresh_statistics")

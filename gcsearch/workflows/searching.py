@@ -6,7 +6,6 @@ from typing import Any
 from gcsearch.db.connection import Connector
 from gcsearch.records.labels import Box
 from gcsearch.records.results import Hit, Location, Part
-from gcsearch.workflows.collections import open_store
 
 
 def search(connector: Connector, collection: str, model: str, **selection: Any) -> list[Hit]:
@@ -15,7 +14,9 @@ def search(connector: Connector, collection: str, model: str, **selection: Any) 
         rows = tx.rows("scores.search", collection=collection, model=model, **selection)
     boxes = {row.key: Box(*row.box) for row in rows if row.box}
     if len(boxes) < len(rows):
-        boxes |= _find_boxes(connector, collection, model, {row.key for row in rows} - set(boxes))
+        from gcsearch.workflows.unstored import boxes_now
+
+        boxes |= boxes_now(connector, collection, model, {row.key for row in rows} - set(boxes))
     return [
         Hit(row.key, row.path and os.fsdecode(row.path), row.score, boxes[row.key], row.match)
         for row in rows
@@ -27,6 +28,10 @@ def locate(connector: Connector, collection: str, model: str, key: str) -> list[
     """The objects in one image, best first."""
     with connector.transaction() as tx:
         rows = tx.rows("scores.locate", collection=collection, model=model, key=key)
+    if rows and rows[0].box is None:
+        from gcsearch.workflows.unstored import locate_now
+
+        return locate_now(connector, collection, model, key)
     return [
         Location(
             row.score,
@@ -36,13 +41,3 @@ def locate(connector: Connector, collection: str, model: str, key: str) -> list[
         )
         for row in rows
     ]
-
-
-def _find_boxes(connector: Connector, collection: str, name: str, keys: set[str]) -> dict[str, Box]:
-    """For images that arrived during a training, and whose scores are not stored yet."""
-    from gcsearch.db import models
-    from gcsearch.workflows.ranking import rank
-
-    with connector.transaction() as tx:
-        model = models.read_current(tx, collection, name)
-    return {hit.key: hit.box for hit in rank(open_store(connector, collection), model, keys)}

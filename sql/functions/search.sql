@@ -118,6 +118,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
 $$;
 
 -- The objects found in one image, best first. parts: [{"context": c, "x": x, "y": y}, ...]
+-- As in search, an image whose scores are not stored yet has its score but no box.
 CREATE OR REPLACE FUNCTION gcsearch.locate(model text, key text, collection text DEFAULT 'default')
 RETURNS TABLE (score double precision, match boolean, box integer[], parts jsonb)
 LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 2 AS $$
@@ -138,8 +139,11 @@ BEGIN
         WHERE i.id = image
         ORDER BY s.rank;
     IF NOT FOUND THEN
-        RAISE 'Image % arrived while model % was being trained and has no boxes yet: the next add '
-            'or training stores them.', quote_literal(key), quote_literal(model)
-            USING ERRCODE = 'object_not_in_prerequisite_state';
+        RETURN QUERY
+            SELECT s.score, s.match, NULL::integer[], NULL::jsonb
+            FROM gcsearch.images i
+            JOIN gcsearch.segments g ON g.collection_id = i.collection_id AND i.revision = ANY (g.revisions),
+            gcsearch.segment_scores(version, g.id) s
+            WHERE i.id = image AND s.revision = i.revision;
     END IF;
 END $$;

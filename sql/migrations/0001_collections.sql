@@ -28,7 +28,9 @@ CREATE TABLE gcsearch.images (
 -- deletes its row here, and with it whatever else was computed from the old pixels.
 CREATE TABLE gcsearch.pictures (
     image_id bigint PRIMARY KEY REFERENCES gcsearch.images ON DELETE CASCADE,
-    jpeg bytea NOT NULL
+    jpeg bytea NOT NULL,
+    checksum bytea NOT NULL,  -- sha256(jpeg)
+    fingerprint bigint NOT NULL  -- of its postings, as they were first made
 );
 ALTER TABLE gcsearch.pictures ALTER jpeg SET STORAGE EXTERNAL;
 
@@ -131,13 +133,13 @@ CREATE TABLE gcsearch.scores (
 );
 CREATE INDEX ON gcsearch.scores (model_id, score DESC) WHERE rank = 0;
 
--- The segments whose scores are stored. A search computes the others on the spot.
+-- The segments whose scores are stored. A search computes the others on the spot. Segments are
+-- not referenced, since two cascades into one table could deadlock a merge with a retraining.
 CREATE TABLE gcsearch.scored_segments (
-    segment_id bigint REFERENCES gcsearch.segments ON DELETE CASCADE,
+    segment_id bigint,
     model_id integer REFERENCES gcsearch.models ON DELETE CASCADE,
     PRIMARY KEY (model_id, segment_id)
 );
-CREATE INDEX ON gcsearch.scored_segments (segment_id);
 
 -- The folders that were added, and how: `sync` looks for new files in them.
 CREATE TABLE gcsearch.folders (

@@ -13,9 +13,9 @@ WHERE id = (SELECT gcsearch.collection_id(%(name)s))
 -- name: names
 SELECT name FROM gcsearch.collections ORDER BY name
 
--- name: counts
-SELECT
-    (SELECT count(*) FROM gcsearch.images WHERE collection_id = %(collection)s) AS images,
-    (SELECT count(*) FROM gcsearch.segments WHERE collection_id = %(collection)s) AS segments,
-    (SELECT count(*) FROM gcsearch.models WHERE collection_id = %(collection)s AND NOT retired)
-        AS models
+-- name: hold
+-- Taken before any other lock, so that dropping the collection waits instead of deadlocking.
+SELECT FROM gcsearch.collections WHERE id = %(collection)s FOR KEY SHARE
+
+-- name: delete
+DELETE FROM gcsearch.collections WHERE id = %(collection)s

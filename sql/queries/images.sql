@@ -45,7 +45,7 @@ SELECT id, key FROM held
 DELETE FROM gcsearch.pictures WHERE image_id = ANY (%(ids)b::bigint[])
 
 -- name: copy_pictures
-COPY gcsearch.pictures (image_id, jpeg) FROM STDIN (FORMAT binary)
+COPY gcsearch.pictures (image_id, jpeg, checksum, fingerprint) FROM STDIN (FORMAT binary)
 
 -- name: pictures
 SELECT image_id, jpeg FROM gcsearch.pictures WHERE image_id = ANY (%(ids)b::bigint[])

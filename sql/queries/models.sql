@@ -1,5 +1,9 @@
 -- name: lock_name
 SELECT pg_advisory_xact_lock(hashtextextended('gcsearch model ' || %(name)s, %(collection)s))
+FROM gcsearch.collections WHERE id = %(collection)s FOR KEY SHARE
+
+-- name: require
+SELECT gcsearch.model_id(%(name)s, %(collection)s)
 
 -- name: retire
 UPDATE gcsearch.models SET retired = true

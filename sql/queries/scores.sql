@@ -15,7 +15,11 @@ JOIN gcsearch.images i ON i.revision = o.revision AND (o.rank = 0 OR NOT i.blank
 JOIN gcsearch.models m ON m.id = %(model)s
 ON CONFLICT DO NOTHING
 
--- name: delete_revisions
+-- name: delete
+WITH ledger AS (
+    DELETE FROM gcsearch.scored_segments
+    WHERE model_id = ANY (%(models)s::integer[]) AND segment_id = ANY (%(segments)s::bigint[])
+)
 DELETE FROM gcsearch.scores
 WHERE model_id = ANY (%(models)s::integer[]) AND revision = ANY (%(revisions)b::bigint[])
 

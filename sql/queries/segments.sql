@@ -31,8 +31,10 @@ WHERE collection_id = %(collection)s AND images >= %(least)s AND images < %(belo
         WHERE collection_id = %(collection)s AND images >= %(least)s AND images < %(below)s)
 ORDER BY id FOR UPDATE SKIP LOCKED
 
--- name: live_revisions
-SELECT revision FROM gcsearch.images WHERE revision = ANY (%(revisions)b::bigint[])
+-- name: slots
+SELECT slot.revision, EXISTS (SELECT FROM gcsearch.images i WHERE i.revision = slot.revision) AS live
+FROM gcsearch.segments g, unnest(g.revisions) WITH ORDINALITY slot (revision, number)
+WHERE g.id = %(segment)s ORDER BY slot.number
 
 -- name: delete
 DELETE FROM gcsearch.segments WHERE id = ANY (%(segments)s::bigint[])

@@ -1,0 +1,40 @@
+-- Look after gcsearch's own tables. Both run with the caller's rights.
+
+-- Rewrite a table that is a tenth or more empty, which gives the space back to the file system.
+-- False if the table was in use for too long. CLUSTER does the work of VACUUM FULL inside a
+-- transaction, where a limit on waiting holds even behind a pooler. The limit outlasts
+-- deadlock_timeout's default, after which autovacuum gives way.
+CREATE OR REPLACE FUNCTION gcsearch.shrink(target regclass)
+RETURNS boolean LANGUAGE plpgsql SET lock_timeout = '2s' SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    needed bigint;
+BEGIN
+    EXECUTE format('SELECT coalesce(sum(32 + %s), 0) FROM %s', (
+        SELECT string_agg(format('coalesce(pg_column_size(%I), 0)', attname), ' + ')
+        FROM pg_attribute WHERE attrelid = target AND attnum > 0 AND NOT attisdropped), target)
+    INTO needed;
+    IF needed < 0.9 * (pg_table_size(target) - 64 * 1024) THEN
+        EXECUTE format('CLUSTER %s USING %I', target, (
+            SELECT conname FROM pg_constraint WHERE conrelid = target AND contype = 'p'));
+    END IF;
+    RETURN true;
+EXCEPTION WHEN lock_not_available THEN
+    RETURN false;
+END $$;
+
+-- Analyze the tables that have doubled since the planner last saw them. Autovacuum would, but only
+-- a minute or so after the bulk load that the next search follows.
+CREATE OR REPLACE FUNCTION gcsearch.refresh_statistics()
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    target regclass;
+BEGIN
+    FOR target IN
+        SELECT oid FROM pg_class
+        WHERE oid = ANY ('{gcsearch.images, gcsearch.labels, gcsearch.scores}'::regclass[])
+            AND pg_has_role(relowner, 'USAGE')
+            AND pg_relation_size(oid) / current_setting('block_size')::integer > 2 * relpages + 8
+    LOOP
+        EXECUTE format('ANALYZE (SKIP_LOCKED) %s', target);
+    END LOOP;
+END $$;
