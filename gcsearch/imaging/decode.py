@@ -24,6 +24,9 @@ Source = bytes | Path | Image.Image | NDArray[Any]
 MAX_FILE_BYTES = 2**30
 _MAX_SIDE = 65_500  # The most that `encode` can store.
 
+# A JPEG's quick reduction aliases, which our filter hides only if it has pixels to spare.
+_DRAFT_SURPLUS = 2
+
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -52,7 +55,7 @@ def decode(source: Source, area: int) -> Picture:
         if isinstance(source, bytes):
             image = open_image(source)
             size = image.size
-            drafted = image.draft(None, _working_size(*size, area))
+            drafted = image.draft(None, _working_size(*size, _DRAFT_SURPLUS * area))
             return _picture(image, area, size, drafted[1][2:] if drafted else size)
         image = image_from(source) if isinstance(source, np.ndarray) else source
         check_size(*image.size, MAX_PHOTO_PIXELS)

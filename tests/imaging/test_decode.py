@@ -152,12 +152,13 @@ def test_damaged_exif_is_ignored(exif):
     assert decode(saved(scene(), "JPEG", exif=exif), AREA).width == 160
 
 
-def test_a_large_photo_and_its_small_copy_agree():
-    large = scene(1200, 800).resize((6000, 4000))
-    small = large.resize((600, 400), Image.Resampling.LANCZOS)
-    one, other = (decode(saved(image, "JPEG", quality=92), AREA) for image in (large, small))
-    assert (one.width, other.width) == (6000, 600)
-    assert difference(one.pixels, other.pixels) < 1.5
+def test_a_large_photo_and_its_small_copies_agree(shared_data):
+    with Image.open(shared_data / "formats/exif/Landscape_1.jpg") as photo:
+        large = photo.resize((6000, 4000))
+    expected = decode(saved(large, "JPEG", quality=92), AREA).pixels
+    for size in [(600, 400), (1110, 740)]:
+        copy = saved(large.resize(size), "JPEG", quality=92)
+        assert difference(decode(copy, AREA).pixels, expected) < 1.5
 
 
 @pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
