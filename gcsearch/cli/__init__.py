@@ -8,13 +8,13 @@ from typing import Annotated
 
 import typer
 
-from gcsearch.cli import database, evaluation, images, objects, upkeep
+from gcsearch.cli import database, evaluation, images, objects, serve, upkeep
 from gcsearch.cli.options import Globals
 from gcsearch.cli.output import tell
 from gcsearch.errors import GcsearchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for commands in (objects, images, evaluation, upkeep):
+for commands in (objects, serve, images, evaluation, upkeep):
     app.add_typer(commands.app)
 app.add_typer(database.app, name="db")
 

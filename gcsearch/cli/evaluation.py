@@ -9,6 +9,7 @@ from gcsearch.api.evaluation import FOLDS
 from gcsearch.cli import options
 from gcsearch.cli.options import AsJson, ModelName
 from gcsearch.cli.output import counted, print_json, print_table, progress_bar, tell
+from gcsearch.cli.reporting import ReportPath, reporting
 from gcsearch.records.evaluation import Evaluation
 from gcsearch.settings import Booster
 
@@ -34,6 +35,7 @@ def evaluate(
     rounds: Annotated[int | None, typer.Option(help="As for train.")] = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same folds.")] = 0,
     as_json: AsJson = False,
+    report: ReportPath = None,
 ) -> None:
     """Measure accuracy by cross-validation or, with --on, on held-out images."""
     with options.collection(context) as images, progress_bar() as progress:
@@ -50,6 +52,9 @@ def evaluate(
             seed=seed,
             progress=progress,
         )
+        if report:
+            with reporting(report, images) as page:
+                page.of_evaluation(result)
     if result.left_out:
         tell(f"Left out {counted(result.left_out, 'image')} that the model learned from.")
     if as_json:

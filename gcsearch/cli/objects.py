@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from gcsearch.api.targets import embedded_server
 from gcsearch.cli import options
 from gcsearch.cli.options import AsCsv, AsJson, FeaturesName, Limit, ListAll, ModelName
 from gcsearch.cli.output import (
@@ -18,6 +19,7 @@ from gcsearch.cli.output import (
     progress_bar,
     tell,
 )
+from gcsearch.cli.reporting import ReportPath, reporting
 from gcsearch.records.results import Hit
 from gcsearch.settings import Booster
 
@@ -41,12 +43,18 @@ def find(
     only_matches: OnlyMatches = False,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
+    report: ReportPath = None,
 ) -> None:
     """Index a folder, learn an object from examples, and rank the folder's images."""
-    with options.database(context) as db, progress_bar() as progress:
-        findings = db.find(folder, like, features=features, progress=progress)
-    hits = [h for h in findings.hits if h.score >= min_score and (h.match or not only_matches)]
-    print_hits(hits if list_all else hits[:limit], as_json, as_csv)
+    with options.database(context) as db:
+        with progress_bar() as progress:
+            findings = db.find(folder, like, features=features, progress=progress)
+        hits = [h for h in findings.hits if h.score >= min_score and (h.match or not only_matches)]
+        hits = hits if list_all else hits[:limit]
+        print_hits(hits, as_json, as_csv)
+        if report:
+            with reporting(report, db.collection(findings.collection)) as page:
+                page.of_hits("Images like the examples", hits, findings.examples)
     end_with_failures(findings.failures)
 
 
@@ -56,12 +64,19 @@ def demo(
     features: FeaturesName = "contour",
     limit: Limit = 20,
     as_json: AsJson = False,
+    report: ReportPath = None,
 ) -> None:
     """Draw a small catalogue, and find the bicycles in it from a few examples."""
-    with options.database(context) as db, progress_bar() as progress:
-        findings = db.demo(features=features, progress=progress)
-    tell(f"The likeliest bicycles among {counted(len(findings.hits), 'drawn scene')}:")
-    print_hits(findings.hits[:limit], as_json, as_csv=False)
+    with options.database(context) as db:
+        with progress_bar() as progress:
+            findings = db.demo(features=features, progress=progress)
+        title = f"The likeliest bicycles among {counted(len(findings.hits), 'drawn scene')}"
+        tell(f"{title}:")
+        print_hits(findings.hits[:limit], as_json, as_csv=False)
+        report = report or embedded_server().home / "demo.html"
+        with reporting(report, db.collection(findings.collection)) as page:
+            page.of_hits(title, findings.hits[:limit], findings.examples)
+    tell(f"To teach it by pointing: gcsearch serve --collection {findings.collection}")
 
 
 @app.command()
@@ -104,6 +119,7 @@ def search(
     only_matches: OnlyMatches = False,
     as_json: AsJson = False,
     as_csv: AsCsv = False,
+    report: ReportPath = None,
 ) -> None:
     """List the images most likely to hold an object, best first."""
     with options.collection(context) as images:
@@ -114,7 +130,10 @@ def search(
             min_score=min_score,
             only_matches=only_matches,
         )
-    print_hits(hits, as_json, as_csv)
+        print_hits(hits, as_json, as_csv)
+        if report:
+            with reporting(report, images) as page:
+                page.of_hits(f"Search for “{name}”", hits)
 
 
 @app.command()

@@ -48,7 +48,8 @@ def find(
     progress("Learning", 0, None)
     unmarked = [SimpleNamespace(id=row.id, regions=[]) for row in rows]
     learned = learn(store, None, unmarked, TrainingSettings(), among=keys)
-    return Findings(rank(store, learned.model, keys), report.failures)
+    hits = rank(store, learned.model, keys)
+    return Findings(hits, report.failures, store.name, [row.key for row in rows])
 
 
 def demo(connector: Connector, folder: Path, features: str, progress: Progress) -> Findings:
