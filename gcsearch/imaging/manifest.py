@@ -11,6 +11,7 @@ from gcsearch.imaging.regions import box_around, distinct, polygon_from
 from gcsearch.imaging.tables import Table, parse_table
 from gcsearch.imaging.text import as_path, label_name, located, name, number, read_text
 from gcsearch.records.labels import Box, Label, Region
+from gcsearch.records.names import absolute
 
 _SIDES = ("x", "y", "width", "height")
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -108,8 +109,7 @@ def _path(cells: dict[str, Any], folder: Path) -> Path:
         raise InputError(f"{stated} is a path on Windows; give it from the manifest's folder")
     if "\\" in stated and not os.path.lexists(folder / stated):
         stated = stated.replace("\\", "/")
-    # Links stay unresolved, as in `walk`, so that both give one file the same key.
-    return Path(os.path.abspath(folder / os.path.expanduser(stated)))  # noqa: PTH100, PTH111
+    return Path(absolute(stated if stated.startswith("~/") else folder / stated))
 
 
 def _labels(cells: dict[str, Any], default: str | None, decimal_mark: str | None) -> list[Label]:

@@ -1,7 +1,6 @@
 """Finding the annotations in a file or folder, whatever their format."""
 
 import json
-import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -21,6 +20,7 @@ from gcsearch.imaging.annotations.voc import read_voc
 from gcsearch.imaging.annotations.yolo import is_yolo, read_yolo
 from gcsearch.imaging.folders import Problem, is_image, walk
 from gcsearch.imaging.text import located, read_text
+from gcsearch.records.names import absolute
 
 ClassFinder = Callable[[Path], Classes | None]
 
@@ -36,7 +36,7 @@ def read_annotations(source: Path, label: str | None = None) -> list[Annotated]:
     InputError
         Naming the file, the place in it and the value.
     """
-    source = Path(os.path.abspath(source))  # noqa: PTH100 (as `walk` has it, links unresolved)
+    source = Path(absolute(source))
     given = None
     if source.is_file() and is_class_list(source):
         given, source = read_classes(source), source.parent
