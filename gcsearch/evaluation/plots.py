@@ -61,7 +61,7 @@ def _scores(axes: Axes, result: Evaluation) -> None:
     for present, colour, label in ((False, GREY, "without it"), (True, BLUE, "with it")):
         scores = [one.score for one in result.ranking if one.present == present]
         shares = np.histogram(scores, 20, (0, 1))[0] / len(scores)
-        axes.stairs(shares, np.linspace(0, 1, 21), fill=True, alpha=0.7, color=colour, label=label)
+        axes.stairs(shares, np.linspace(0, 1, 21), fill=True, alpha=0.55, color=colour, label=label)
     axes.set(title="Scores", xlabel="Score", ylabel="Share of the images")
 
 

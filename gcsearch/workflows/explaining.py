@@ -62,7 +62,7 @@ def _alone(segment: Segment, slot: int) -> Segment:
     byte, bit = divmod(slot, 8)
     return replace(
         segment,
-        hits=segment.hits[:, :, byte : byte + 1] << bit & 128,
+        hits=np.packbits(np.unpackbits(segment.hits[:, :, byte, None], axis=2)[..., bit, None], 2),
         positions=segment.positions[slot : slot + 1],
         sizes=segment.sizes[slot : slot + 1],
     )
