@@ -32,7 +32,7 @@ class Labels(Handle):
         marked = [*regions] if box is None else [*regions, Region.from_box(box)]
         if marked and not present:
             raise InputError("An image without the object cannot have a box around it.")
-        check_name("label", name)
+        name = check_name("label", name)
         given = [Label(name, region) for region in marked] or [Label(name, None, present)]
         return label(self._open(), list(several(images)), given)
 

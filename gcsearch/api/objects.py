@@ -31,7 +31,7 @@ class Objects(Handle):
         """
         from gcsearch.workflows.training import train
 
-        check_name("model name", name)
+        name = check_name("model name", name)
         check_range("examples", examples, 1)
         settings = check_settings(booster, contexts, rounds, seed)
         train(self._open(), name, examples, settings, progress)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -21,22 +22,26 @@ def is_text(value: str) -> bool:
     return not _NOT_TEXT.search(value)
 
 
-def check_name(kind: str, name: str, limit: int = MAX_NAME_BYTES) -> str:
-    """Return the name of a collection, label or model if PostgreSQL can index it."""
-    if not isinstance(name, str):
-        raise InputError(f"A {kind} must be text, not {type(name).__name__}.")
-    if not name.strip():
-        raise InputError(f"A {kind} cannot be empty.")
-    if not is_text(name):
-        raise InputError(f"The {kind} {name!r} holds a NUL or bytes that are not UTF-8.")
-    if len(name.encode()) > limit:
-        raise InputError(f"The {kind} {name[:40]!r}... is longer than {limit:,} bytes.")
-    return name
+def check_name(kind: str, name: str) -> str:
+    """The name of a collection, label or model, with its accents in one form however typed."""
+    return unicodedata.normalize("NFC", _indexable(kind, name, MAX_NAME_BYTES))
 
 
 def check_key(key: object) -> str:
     """An application's id, such as a number or a UUID, as the text that it is stored under."""
-    return check_name("key", str(key), MAX_KEY_BYTES)
+    return _indexable("key", str(key), MAX_KEY_BYTES)
+
+
+def _indexable(kind: str, text: str, limit: int) -> str:
+    if not isinstance(text, str):
+        raise InputError(f"A {kind} must be text, not {type(text).__name__}.")
+    if not text.strip():
+        raise InputError(f"A {kind} cannot be empty.")
+    if not is_text(text):
+        raise InputError(f"The {kind} {text!r} holds a NUL or bytes that are not UTF-8.")
+    if len(text.encode()) > limit:
+        raise InputError(f"The {kind} {text[:40]!r}... is longer than {limit:,} bytes.")
+    return text
 
 
 def is_path(value: object) -> bool:

@@ -1,5 +1,6 @@
 """Turn what users hand to ``add`` into offers for the index."""
 
+import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -18,9 +19,11 @@ from gcsearch.records.results import AddReport, Failure, Progress
 from gcsearch.workflows.arrivals import Labeller, Offer
 from gcsearch.workflows.collections import Store
 from gcsearch.workflows.indexing import index
-from gcsearch.workflows.syncing import Folder, follow_moves, remember
+from gcsearch.workflows.syncing import Folder, folder_label, follow_moves, remember
 
 Entry = Found | Problem
+
+log = logging.getLogger("gcsearch")
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,8 @@ class Labelling:
     annotations: Path | None = None
 
     def labels_for(self, path: str | None) -> tuple[Label, ...]:
-        named = Folder("", self.label, self.from_folder and path is not None).labels_for(path or "")
-        return tuple(Label(label.name, self.region) for label in named)
+        name = folder_label(path) if self.from_folder and path else self.label
+        return () if name is None else (Label(name, self.region),)
 
 
 def add(
@@ -51,7 +54,7 @@ def add(
             if key is None and is_path(image):
                 roots.append(absolute(image))
             elif is_path(image):
-                yield _keyed_file(key, absolute(image), labelling)
+                yield _keyed_file(key, absolute(image), labelling.labels_for(absolute(image)))
             else:
                 name = None if key is None else check_key(key)
                 yield Offer(name, image, partial(clipped, labelling.labels_for(None)))
@@ -71,10 +74,14 @@ def add(
 def add_manifest(
     get_store: Callable[[], Store], manifest: Path, labelling: Labelling, progress: Progress
 ) -> AddReport:
-    """Add the files that a manifest lists, with its keys and labels."""
+    """Add the files that a manifest lists, with its keys and, where it has any, its labels."""
     offers = [
-        _keyed_file(row.key or key_for(str(row.path)), str(row.path), labelling, row.labels)
-        for row in read_manifest(manifest)
+        _keyed_file(
+            row.key or key_for(str(row.path)),
+            str(row.path),
+            row.labels or labelling.labels_for(str(row.path)),
+        )
+        for row in read_manifest(manifest, labelling.label)
     ]
     return index(get_store(), offers, progress)
 
@@ -131,6 +138,9 @@ def pair_annotations(
         causes += [f"it names {one.image!r}" for one in pairing.unmatched[:1]]
         detail = causes[0] if causes else "it holds none"
         raise InputError(f"No annotation in {str(source)!r} is about these images: {detail}.")
+    if pairing.unmatched:
+        count, first = len(pairing.unmatched), pairing.unmatched[0].image
+        log.info("Annotated images that are not among these: %d, such as %r.", count, first)
     return pairing.by_path, [Failure(key_for(path), cause) for path, cause in pairing.ambiguous]
 
 
@@ -149,7 +159,10 @@ def _add_roots(
         by_path, doubts = pair_annotations(annotations, labelling.annotations, paths)
 
     def labeller_for(path: str) -> Labeller:
-        return annotation_labeller(by_path.get(path, ()), labelling.labels_for(path))
+        annotated = by_path.get(path, ())
+        # An empty mask or annotation says that the image holds nothing.
+        holds_nothing = annotated and not any(one.labels for one in annotated)
+        return annotation_labeller(annotated, () if holds_nothing else labelling.labels_for(path))
 
     store = get_store()
     folders = [root for root in roots if Path(root).is_dir()]
@@ -163,13 +176,11 @@ def _holds_mask(folder: str, sources: set[str]) -> bool:
     return any(is_image(source) and Path(source).is_relative_to(folder) for source in sources)
 
 
-def _keyed_file(
-    given_key: object, path: str, labelling: Labelling, labels: tuple[Label, ...] = ()
-) -> Offer | Failure:
+def _keyed_file(given_key: object, path: str, labels: Sequence[Label]) -> Offer | Failure:
     key = check_key(given_key)
     entry = Problem(path, "it is a folder") if Path(path).is_dir() else next(walk(Path(path)))
     if isinstance(entry, Problem):
         return Failure(
             key, entry.cause if key == key_for(path) else f"{key_for(path)}: {entry.cause}"
         )
-    return Offer(key, entry, partial(clipped, labels + labelling.labels_for(path)))
+    return Offer(key, entry, partial(clipped, labels))

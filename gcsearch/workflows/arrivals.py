@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gcsearch.errors import InputError
@@ -93,9 +93,10 @@ def _beside_stored(
 
 def _describe(offer: Offer, stored: Any, features: Features) -> Described:
     def arrival(key: str, digest: bytes, size: Any, blank: bool, jpeg: bytes | None) -> Arrival:
-        labels = offer.labeller(size.width, size.height)
-        for label in labels:
-            check_name("label", label.name)
+        labels = [
+            replace(label, name=check_name("label", label.name))
+            for label in offer.labeller(size.width, size.height)
+        ]
         return Arrival(
             check_key(key), digest, size.width, size.height, blank, file, labels, jpeg, bool(stored)
         )

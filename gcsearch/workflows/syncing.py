@@ -26,8 +26,13 @@ class Folder:
     label_from_folder: bool = False
 
     def labels_for(self, file: str) -> tuple[Label, ...]:
-        name = key_for(Path(file).parent.name) if self.label_from_folder else self.label
+        name = folder_label(file) if self.label_from_folder else self.label
         return () if name is None else (Label(name),)
+
+
+def folder_label(file: str) -> str:
+    """The label that a file takes from its folder."""
+    return key_for(Path(file).parent.name)
 
 
 @dataclass

@@ -100,6 +100,13 @@ def test_labels_can_be_marked_corrected_and_taken_off(photos):
     assert photos.labels() == {"k": [marked]}
 
 
+def test_a_label_is_one_label_however_its_accents_are_encoded(photos, tmp_path):
+    write_scene(tmp_path / "ve\u0301lo/1.jpg", "bicycle")
+    photos.add(tmp_path, label_from_folder=True)
+    photos.add(scene("bicycle", 2)[0], label="v\xe9lo")
+    assert photos.status().labels == {"v\xe9lo": 2}
+
+
 def test_a_manifest_as_a_spreadsheet_saves_it(photos, tmp_path):
     write_scene(tmp_path / "a.jpg", "car")
     write_scene(tmp_path / "b.jpg", "house")
@@ -132,7 +139,9 @@ def test_masks_beside_their_images_label_them_and_are_not_indexed(photos, tmp_pa
     mask[30:130, 40:240] = 255
     (tmp_path / "masks").mkdir()
     Image.fromarray(mask).save(tmp_path / "masks/a.png")
-    assert photos.add(tmp_path, annotations=tmp_path / "masks", label="car").added == 1
+    write_scene(tmp_path / "images/b.jpg", "house")
+    Image.fromarray(0 * mask).save(tmp_path / "masks/b.png")
+    assert photos.add(tmp_path, annotations=tmp_path / "masks", label="car").added == 2
     assert photos.sync().added == 0
     assert boxes(photos) == {"a.jpg": [("car", 40, 30, 200, 100)]}
 
