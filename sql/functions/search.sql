@@ -101,7 +101,8 @@ END $$;
 
 -- Every image's score and box. The planner inlines this into the caller's query and picks the
 -- index on scores or the one on keys. It can only while there is no SET clause, no ORDER BY, and
--- no condition inside the UNION ALL.
+-- no condition inside the UNION ALL. OFFSET 0 keeps a subquery there: the planner can push a join
+-- condition into a union with one of those, but not with a bare function call.
 CREATE OR REPLACE FUNCTION gcsearch.search(model text, collection text DEFAULT 'default')
 RETURNS TABLE (key text, score double precision, match boolean, box integer[])
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
@@ -111,7 +112,7 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
     FROM (
         SELECT * FROM gcsearch.scores
         UNION ALL
-        SELECT * FROM gcsearch.unstored_scores(model, collection)) s
+        (SELECT * FROM gcsearch.unstored_scores(model, collection) OFFSET 0)) s
     JOIN gcsearch.images i ON i.revision = s.revision
     WHERE s.model_id = (SELECT gcsearch.model_id(model, collection)) AND s.rank = 0
         AND i.collection_id = (SELECT gcsearch.collection_id(collection))
