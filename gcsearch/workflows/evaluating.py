@@ -1,5 +1,6 @@
 """Measure an object's model on labelled images that it did not learn from."""
 
+import logging
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
@@ -18,6 +19,8 @@ from gcsearch.workflows.collections import Store
 from gcsearch.workflows.ranking import rank
 from gcsearch.workflows.removal import resolve
 from gcsearch.workflows.training import labelled_examples, learn
+
+log = logging.getLogger(__name__)
 
 _HOW_TO_GET_NEGATIVES = (
     "mark some as wrong, give some another label, or pass --assume-absent if the unlabelled "
@@ -80,6 +83,12 @@ def evaluate_stored(
         row = tx.row("evaluation.stored_model", collection=store.name, name=name)
         asked = {image.key for image in resolve(tx, store, images)}
     learned_from = set(row.digests)
+    if not learned_from:
+        log.warning(
+            "Model %r was imported, so the images that it learned from are unknown. If any is "
+            "among these, the figures flatter it.",
+            name,
+        )
     known = [
         truth
         for truth in _truths(store, name, assume_absent)

@@ -155,3 +155,11 @@ def test_the_command_refuses_what_it_cannot_do(cli, scenes, tmp_path):
         outcome = cli("evaluate", *arguments)
         assert (outcome.status, outcome.out) == (1, "")
         assert message in outcome.err
+
+
+def test_an_imported_model_comes_with_a_warning(labelled, scenes, cli, tmp_path):
+    labelled.export_model("bicycle", tmp_path / "model.json")
+    labelled.import_model(tmp_path / "model.json", replace=True)
+    outcome = cli("evaluate", "bicycle", "--on", scenes / "test")
+    assert outcome.status == 0
+    assert "was imported" in outcome.err
