@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from rich.filesize import decimal
 
-from gcsearch.cli import options
+from gcsearch.cli import attachments, options
 from gcsearch.cli.options import AsJson, ModelName, Yes
 from gcsearch.cli.output import counted, print_json, printable, progress_bar, tell
 from gcsearch.records.upkeep import Status
@@ -25,7 +25,7 @@ Shrink = Annotated[
 def init(
     context: typer.Context,
     features: Annotated[
-        str | None, typer.Option(help="contour (default), paper or neural.")
+        str | None, typer.Option(help="contour (default), paper, paper-grey or neural.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -162,5 +162,7 @@ def _status_lines(state: Status) -> Iterator[tuple[str, str]]:
         yield "scores", decimal(sizes.scores)
     yield "on disk", f"{decimal(sizes.on_disk)} for {counted(len(state.collections), 'collection')}"
     yield from (("other", name) for name in state.collections if name != state.collection)
+    if state.backlog:
+        yield from attachments.status_lines(state.attachment, state.backlog)
     yield from (("label", f"{name} ({count:,})") for name, count in state.labels.items())
     yield from (("failed", f"{failure.key}: {failure.cause}") for failure in state.failures)

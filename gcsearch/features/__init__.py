@@ -10,4 +10,8 @@ def load(name: str) -> Features:
         from gcsearch.features.contour import ContourFeatures
 
         return ContourFeatures()
-    raise InputError(f"There are no features called {name!r}. Choose contour.")
+    if name in ("paper", "paper-grey"):
+        from gcsearch.features.paper import GreyPaperFeatures, PaperFeatures
+
+        return PaperFeatures() if name == "paper" else GreyPaperFeatures()
+    raise InputError(f"There are no features called {name!r}. Choose contour, paper or paper-grey.")
