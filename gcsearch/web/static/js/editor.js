@@ -34,7 +34,7 @@ export async function openEditor(picture, overview, name) {
     const isDrawn = drawing.regions.length > 0;
     const advice = isDrawn
       ? ["Drag a corner to adjust the box. ", h("span.with-keys", {}, "Shift-drag adds another.")]
-      : "Drag a box around the object. Without one, the whole picture is the example.";
+      : "Drag a box around the object, or just name it.";
     const offer = (text, regions) =>
       h("button.link", { type: "button", onclick: () => drawing.replace(regions) }, text);
     fill(

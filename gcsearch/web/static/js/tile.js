@@ -5,6 +5,8 @@ import { h, svg } from "./dom.js";
 import { shortName } from "./format.js";
 import { regionsOf } from "./marks.js";
 
+const EXTENSION = /(?<=.)\.(jpe?g|png|webp|heic)$/i; // Captions have no room for it.
+
 /** `kind` is "found", "doubtful" or "marked". */
 export const rectangle = ([x, y, width, height], kind) =>
   svg(`rect.${kind}`, { x, y, width, height });
@@ -60,7 +62,7 @@ export function tile(item, { name, onopen, controls, figure = item.score?.toFixe
         "span.words",
         {},
         figure && h("span.score", {}, figure),
-        h("span.name", { title: image.key }, shortName(image.key)),
+        h("span.name", { title: image.key }, shortName(image.key).replace(EXTENSION, "")),
       ),
       controls,
     ),

@@ -92,7 +92,7 @@ function compiledQuery(name) {
 
 function matchedParts(name, hits) {
   if (!hits.length) return null;
-  const drawn = h("img.explanation");
+  const drawn = h("img");
   const tiles = hits.map((hit, at) => tile(hit, { name, onopen: () => explain(at) }));
 
   function explain(chosen) {
@@ -112,6 +112,6 @@ function matchedParts(name, hits) {
       "Where the model’s parts fit in its best hits, and which edges they test.",
     ),
     h("div.strip", {}, tiles),
-    drawn,
+    h("div.explanation", {}, drawn),
   );
 }
