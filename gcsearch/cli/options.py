@@ -18,7 +18,9 @@ Limit = Annotated[int, typer.Option(min=1, help="Most images to list.")]
 ListAll = Annotated[bool, typer.Option("--all", help="List every image.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; change nothing.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask for confirmation.")]
-FeaturesName = Annotated[str, typer.Option("--features", help="contour, paper, paper-grey or neural.")]
+FeaturesName = Annotated[
+    str, typer.Option("--features", help="contour, paper, paper-grey or neural.")
+]
 ModelName = Annotated[str, typer.Argument(help="Name of a trained model.")]
 
 

@@ -11,7 +11,7 @@ def load(name: str) -> Features:
 
         return ContourFeatures()
     if name in ("paper", "paper-grey"):
-        from gcsearch.features.paper import GreyPaperFeatures, PaperFeatures
+        from gcsearch.features.paper import PaperFeatures
 
-        return PaperFeatures() if name == "paper" else GreyPaperFeatures()
+        return PaperFeatures(grey=name == "paper-grey")
     raise InputError(f"There are no features called {name!r}. Choose contour, paper or paper-grey.")

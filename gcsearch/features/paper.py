@@ -42,15 +42,24 @@ class Contours:
     size: tuple[int, int]
 
 
+@dataclass(frozen=True)
 class PaperFeatures:
-    """See docs/paper.md."""
+    """See docs/paper.md. With ``grey``, every image is reduced to the L of its Luv."""
 
-    name = "paper"
+    grey: bool = False
+
     version = 1
     working_area = SIDE * SIDE
     levels = len(THRESHOLDS)
     radii = tuple(scale / SIDE for scale in SCALES)
-    colour_bins: tuple[int, ...] = (3, 2, 2)
+
+    @property
+    def name(self) -> str:
+        return "paper-grey" if self.grey else "paper"
+
+    @property
+    def colour_bins(self) -> tuple[int, ...]:
+        return (16,) if self.grey else (3, 2, 2)
 
     @property
     def dims(self) -> int:
@@ -80,7 +89,10 @@ class PaperFeatures:
         height, width = (max(1, round(side * zoom / 2)) for side in pixels.shape[:2])
         method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
         resized = np.asarray(cv2.resize(pixels, (2 * width, 2 * height), interpolation=method))
-        luv, channels = self._colour_spaces(resized)
+        luv = np.asarray(cv2.cvtColor(resized, cv2.COLOR_RGB2Luv))
+        if self.grey:
+            luv[..., 1:] = 0
+        channels = luv[..., :1] if self.grey else resized
         points, angles = blobs.boundaries(blobs.cluster(blobs.colour_and_texture(luv)))
         tangents = np.rint(angles / np.pi * TANGENTS)[:, None] % TANGENTS == np.arange(TANGENTS)
         colours = fuzzy_colours(channels[::2, ::2], self.colour_bins, points)
@@ -112,26 +124,10 @@ class PaperFeatures:
         drawn[contours.points[:, 1], contours.points[:, 0]] = 1
         return np.asarray(cv2.resize(drawn, pixels.shape[1::-1], interpolation=cv2.INTER_LINEAR))
 
-    def _colour_spaces(self, pixels: Pixels) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
-        """The image in Luv, to segment, and in the channels that `colour_bins` divide."""
-        return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2Luv)), pixels
-
     def _palette(self) -> list[tuple[int, int, int]]:
         """The RGB at the middle of each colour bin."""
         middles = ([(256 * step + 128) // n for step in range(n)] for n in self.colour_bins)
         return [(*colour, *colour, *colour)[:3] for colour in product(*middles)]
-
-
-class GreyPaperFeatures(PaperFeatures):
-    """The same with every image made grey, as the L of Luv."""
-
-    name = "paper-grey"
-    colour_bins = (16,)
-
-    def _colour_spaces(self, pixels: Pixels) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
-        luv, _ = super()._colour_spaces(pixels)
-        luv[..., 1:] = 0
-        return luv, luv[..., :1]
 
 
 def fuzzy_colours(
