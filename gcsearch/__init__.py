@@ -12,10 +12,12 @@ from gcsearch.errors import (
     UnreadableImageError,
 )
 from gcsearch.records.labels import Box, Label, Region
+from gcsearch.records.likeness import Classification, Neighbour
 from gcsearch.records.results import Hit, Location
 
 __all__ = [
     "Box",
+    "Classification",
     "Collection",
     "Database",
     "GcsearchError",
@@ -23,6 +25,7 @@ __all__ = [
     "InputError",
     "Label",
     "Location",
+    "Neighbour",
     "NotFoundError",
     "Region",
     "SchemaError",

@@ -8,13 +8,22 @@ from typing import Annotated
 
 import typer
 
-from gcsearch.cli import database, evaluation, images, objects, serve, upkeep
+from gcsearch.cli import (
+    attachments,
+    database,
+    distances,
+    evaluation,
+    images,
+    objects,
+    serve,
+    upkeep,
+)
 from gcsearch.cli.options import Globals
 from gcsearch.cli.output import tell
 from gcsearch.errors import GcsearchError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for commands in (objects, serve, images, evaluation, upkeep):
+for commands in (objects, serve, images, distances, evaluation, attachments, upkeep):
     app.add_typer(commands.app)
 app.add_typer(database.app, name="db")
 

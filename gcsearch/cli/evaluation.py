@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from gcsearch.api.evaluation import FOLDS
-from gcsearch.cli import options
-from gcsearch.cli.options import AsJson, ModelName
+from gcsearch.cli import distances, options
+from gcsearch.cli.options import AsJson
 from gcsearch.cli.output import counted, print_json, print_table, progress_bar, tell
 from gcsearch.cli.reporting import ReportPath, reporting
 from gcsearch.records.evaluation import Evaluation
@@ -15,11 +15,15 @@ from gcsearch.settings import Booster
 
 app = typer.Typer()
 
+_PICTURE = Path("explanation.png")
+
 
 @app.command()
 def evaluate(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(help="The object's label.")],
+    name: Annotated[
+        str | None, typer.Argument(help="The object's label. Without it: classify and similar.")
+    ] = None,
     on: Annotated[
         list[str] | None,
         typer.Option(help="Try the stored model on this folder, path or key. Repeat for several."),
@@ -38,6 +42,12 @@ def evaluate(
     report: ReportPath = None,
 ) -> None:
     """Measure accuracy by cross-validation or, with --on, on held-out images."""
+    if name is None:
+        settings = assume_absent, folds, examples, booster, contexts, rounds, seed
+        if settings != (False, FOLDS, None, "joint", None, None, 0):
+            raise typer.BadParameter("without a NAME, only --on, --plot, --report and --json apply")
+        distances.evaluate_distances(context, on, plot, report, as_json)
+        return
     with options.collection(context) as images, progress_bar() as progress:
         result = images.evaluate(
             name,
@@ -66,23 +76,30 @@ def evaluate(
 @app.command()
 def explain(
     context: typer.Context,
-    name: ModelName,
+    name: Annotated[str | None, typer.Argument(help="Name of a trained model.")] = None,
     image: Annotated[str | None, typer.Argument(help="Key or path of a stored image.")] = None,
     out: Annotated[
         Path | None, typer.Option(help="The picture: .png or .jpg. Default: explanation.png.")
+    ] = None,
+    between: Annotated[
+        tuple[str, str] | None,
+        typer.Option(metavar="STORED OTHER", help="Explain the distance between two images."),
     ] = None,
     sql: Annotated[bool, typer.Option("--sql", help="Print the model as a query.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Draw why an image scores as it does, or print the SQL that a model compiles to."""
-    if sql == (image is not None) or (sql and out):
-        raise typer.BadParameter("give an image to draw, or --sql")
+    if between and not (name or sql):
+        distances.explain_distance(context, *between, out or _PICTURE, as_json)
+        return
+    if name is None or between or sql == (image is not None) or (sql and out):
+        raise typer.BadParameter("give a model and an image to draw, or --sql; or --between alone")
     with options.collection(context) as images:
         if sql:
             query = images.sql(name)
             print_json({"sql": query}) if as_json else print(query)
             return
-        out = out or Path("explanation.png")
+        out = out or _PICTURE
         explanation = images.explain(name, image, out=out)
     tell(f"Drew {out}.")
     if as_json:

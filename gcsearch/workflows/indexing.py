@@ -18,6 +18,7 @@ from gcsearch.records.results import AddReport, Failure, Progress
 from gcsearch.workflows.arrivals import Arrival, Described, Offer, arrivals
 from gcsearch.workflows.collections import Store
 from gcsearch.workflows.merging import merge_small_segments
+from gcsearch.workflows.patching import describe_pictures
 from gcsearch.workflows.scoring import catch_up, hold_models, score_segment
 
 _PACK_IMAGES = 256  # Levels take several times the memory of their bits, so pack them early.
@@ -27,12 +28,12 @@ _COMMIT_SECONDS = 30  # The most work that a crash can undo.
 def index(store: Store, offers: Iterable[Offer | Failure], progress: Progress) -> AddReport:
     """Add images. Whatever stops this, the ones described so far are kept."""
     total = len(offers) if isinstance(offers, Sized) else None
-    report, batch = AddReport(), _Batch(store)
+    report, batch = AddReport(), Batch(store)
     try:
         for done, item in enumerate(arrivals(store, offers), 1):
             if not batch.has_room_for(item):
                 batch.commit(report)
-                batch = _Batch(store)
+                batch = Batch(store)
             batch.add(item)
             progress("Indexing", done, total)
     finally:
@@ -43,7 +44,7 @@ def index(store: Store, offers: Iterable[Offer | Failure], progress: Progress) -
     return report
 
 
-class _Batch:
+class Batch:
     """The images that are stored together."""
 
     def __init__(self, store: Store) -> None:
@@ -145,6 +146,8 @@ class _Batch:
         )
         tx.run("images.drop_pictures", ids=list(ids.values()))
         tx.copy("images.copy_pictures", ["int8", "bytea", "bytea", "int8"], rows)
+        jpegs = {image: jpeg for key, image in ids.items() if (jpeg := self._new[key].jpeg)}
+        describe_pictures(tx, self._store, jpegs)
 
     def _write_postings(self, tx: Transaction, fresh: dict[str, int]) -> None:
         segment = merge(

@@ -31,7 +31,8 @@ DECLARE
 BEGIN
     FOR target IN
         SELECT oid FROM pg_class
-        WHERE oid = ANY ('{gcsearch.images, gcsearch.labels, gcsearch.scores}'::regclass[])
+        WHERE oid = ANY ('{gcsearch.images, gcsearch.labels, gcsearch.scores, gcsearch.patches,
+                gcsearch.patch_weights}'::regclass[])
             AND pg_has_role(relowner, 'USAGE')
             AND pg_relation_size(oid) / current_setting('block_size')::integer > 2 * relpages + 8
     LOOP

@@ -1,0 +1,47 @@
+"""Put equal weights on the scale of learned ones, with a few labelled images as probes."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gcsearch.distances.matching import Bytes, Targets
+from gcsearch.records.patches import PatchFeatures, Weights
+
+_NEAR_PROBES = 0.05
+_NEAR_PAIRS = 0.02
+
+
+def equal_weights(features: Bytes, scales: NDArray[np.float64] | float) -> Weights:
+    """The same weight for all features of an image."""
+    return Weights(np.ones(features.shape[:2], np.uint8), np.zeros(len(features)) + scales)
+
+
+def untrained_scale(kind: PatchFeatures) -> float:
+    """The scale of every image's equal weights before any training."""
+    return 1 / (sum(kind.counts) * kind.usual_distance)
+
+
+def reaches(totals: NDArray[np.float64]) -> NDArray[np.float64]:
+    """How far each image is from its nearest probes, given (n_images, n_probes) distances.
+
+    A plain image is fairly near to everything. Dividing by this keeps it out of every result.
+    Copies do not count, so the answer is NaN for an image of which all probes are copies.
+    """
+    ordered = np.sort(np.where(totals > 0, totals, np.nan), axis=1)
+    return ordered[:, round(_NEAR_PROBES * (totals.shape[1] - 1))]
+
+
+def fair_nearness(learned: NDArray[np.float64], totals: NDArray[np.float64]) -> float:
+    """`Tuning.near`: with it, equal weights give as many short distances as learned ones do.
+
+    Both arrays are (n_images, n_probes): the learned distances, and those for weights of one.
+    """
+    apart = totals > 0
+    relative = totals / reaches(totals)[:, None]
+    return float(
+        np.quantile(learned[apart], _NEAR_PAIRS) / np.quantile(relative[apart], _NEAR_PAIRS)
+    )
+
+
+def scales_for(features: Bytes, probes: Targets, near: float) -> NDArray[np.float64]:
+    """The scale of equal weights for each image, or NaN where the probes cannot tell."""
+    return near / reaches(probes.weighted_from(features, equal_weights(features, 1.0)))

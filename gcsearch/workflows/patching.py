@@ -1,0 +1,91 @@
+"""Keep a collection's patches complete, from its first use of them on."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gcsearch import distances
+from gcsearch.db.distances import read_patches, write_patches, write_weights
+from gcsearch.db.transaction import Transaction
+from gcsearch.distances.matching import Targets
+from gcsearch.distances.scales import equal_weights, scales_for, untrained_scale
+from gcsearch.distances.voting import USUAL_TEMPERATURE
+from gcsearch.errors import InputError, ServerError
+from gcsearch.imaging.decode import decode
+from gcsearch.records.patches import Patches, PatchFeatures
+from gcsearch.records.results import Progress
+from gcsearch.workflows.collections import Store
+from gcsearch.workflows.parallel import batched, map_ahead
+
+_BATCH = 256
+
+
+def patch_features(store: Store) -> PatchFeatures:
+    """The kind of patches that a collection has."""
+    return distances.load(store.features_name)
+
+
+def prepare(store: Store, progress: Progress) -> int:
+    """Describe the images that lack patches, and count them. Writes nothing if there are none."""
+    kind = patch_features(store)
+    with store.connector.transaction() as tx:
+        state = _state(tx, store)
+        if state.version is not None and not state.behind:
+            return 0
+    try:
+        with store.connector.transaction() as tx:
+            tx.run(
+                "distances.start",
+                collection=store.id,
+                version=kind.version,
+                counts=list(kind.counts),
+                usual_scale=untrained_scale(kind),
+                temperature=USUAL_TEMPERATURE,
+            )
+    except ServerError as error:
+        raise ServerError(
+            f"Collection {store.name!r} needs `gcsearch prepare-similar` once. {error}"
+        ) from error
+    with store.connector.transaction() as tx:
+        backlog = tx.column("distances.backlog", collection=store.id)
+    done = 0
+    for ids in batched(backlog, _BATCH):
+        with store.connector.transaction() as tx:
+            describe_pictures(tx, store, dict(tx.rows("distances.hold_pictures", ids=ids)))
+        done += len(ids)
+        progress("Describing patches", done, len(backlog))
+    with store.connector.transaction() as tx:
+        tx.run("upkeep.refresh_statistics")
+    return done
+
+
+def describe_pictures(tx: Transaction, store: Store, jpegs: Mapping[int, bytes]) -> None:
+    """Give pictures their patches and weights, if their collection has come to use those."""
+    state = _state(tx, store)
+    if state.version is None or not jpegs:
+        return
+    kind = patch_features(store)
+    described = map_ahead(lambda jpeg: describe_jpeg(kind, jpeg), jpegs.values())
+    patches = Patches(*map(np.array, zip(*described, strict=True)))
+    write_patches(tx, store.id, list(jpegs), patches)
+    _, probes = read_patches(tx, kind, state.probes)
+    if len(probes.features):
+        scales = scales_for(patches.features, Targets(probes.features, kind.counts), state.near)
+        write_weights(tx, list(jpegs), equal_weights(patches.features, scales))
+
+
+def describe_jpeg(kind: PatchFeatures, jpeg: bytes) -> Patches:
+    """The patches of a working-size copy."""
+    return kind.describe(decode(jpeg, sys.maxsize).pixels)
+
+
+def _state(tx: Transaction, store: Store) -> Any:
+    state = tx.row("distances.state", collection=store.id)
+    if state.version is not None and state.version != patch_features(store).version:
+        raise InputError(
+            f"Collection {store.name!r} has patches of version {state.version}, and this release "
+            f"computes version {patch_features(store).version}: add its images to a new collection."
+        )
+    return state
