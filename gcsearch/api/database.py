@@ -1,5 +1,6 @@
 """Connect to the database that holds the collections."""
 
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
@@ -10,6 +11,7 @@ from gcsearch.db import migrations
 from gcsearch.db.connection import Connector
 from gcsearch.db.embedded import default_home
 from gcsearch.errors import SchemaError
+from gcsearch.records.attachments import Loader, WorkReport
 from gcsearch.records.names import AnyPath, absolute, several
 from gcsearch.records.results import Findings, Progress, no_progress
 from gcsearch.workflows.collections import DEFAULT_FEATURES
@@ -39,6 +41,23 @@ class Database:
         """The names of those that exist."""
         with self._connector.transaction() as tx:
             return tx.column("collections.names")
+
+    def work(
+        self,
+        collection: str | None = None,
+        *,
+        loader: Loader | None = None,
+        once: bool = False,
+        stop: threading.Event | None = None,
+    ) -> WorkReport:
+        """Index the queued rows of attached tables, and run the trainings queued in SQL.
+
+        Serves all collections unless one is named, until ``stop`` is set or, with ``once``, the
+        queue is drained. ``loader`` fetches the images of tables attached without folders.
+        """
+        from gcsearch.workflows.working import Worker
+
+        return Worker(self._connector, collection, loader, stop or threading.Event(), once).run()
 
     def find(
         self,

@@ -6,6 +6,7 @@ from gcsearch.api.objects import Objects
 from gcsearch.records.names import AnyPath, absolute, check_name
 from gcsearch.records.results import Failure, ModelSummary, Progress, no_progress
 from gcsearch.records.upkeep import Checkup, Compaction, Sizes, Status
+from gcsearch.workflows.attaching import attachment_in, backlog_in
 from gcsearch.workflows.collections import ensure_store
 from gcsearch.workflows.saving import output_path
 from gcsearch.workflows.shrinking import shrink_files
@@ -32,6 +33,8 @@ class Upkeep(Objects):
                 labels=dict(tx.rows("labels.counts", **its)),
                 failures=[Failure(*row) for row in tx.rows("images.failures", **its)],
                 collections=tx.column("collections.names"),
+                attachment=found and attachment_in(tx, found.id),
+                backlog=found and backlog_in(tx, self.name),
             )
 
     def check(self, *, repair: bool = False, progress: Progress = no_progress) -> Checkup:

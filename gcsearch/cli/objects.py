@@ -9,6 +9,7 @@ import typer
 
 from gcsearch.api.targets import embedded_server
 from gcsearch.cli import options
+from gcsearch.cli.attachments import tell_if_behind
 from gcsearch.cli.options import AsCsv, AsJson, FeaturesName, Limit, ListAll, ModelName
 from gcsearch.cli.output import (
     counted,
@@ -131,6 +132,7 @@ def search(
             only_matches=only_matches,
         )
         print_hits(hits, as_json, as_csv)
+        tell_if_behind(images.backlog())
         if report:
             with reporting(report, images) as page:
                 page.of_hits(f"Search for “{name}”", hits)

@@ -77,6 +77,8 @@ def plain_errors() -> Iterator[None]:
         raise ServerError(
             f"PostgreSQL refused: {_message(error)}. Connect as a role that may do this."
         ) from error
+    except psycopg.errors.InvalidParameterValue as error:
+        raise InputError(_message(error)) from error
     except psycopg.errors.InFailedSqlTransaction as error:
         raise ServerError("Your transaction has failed already: roll it back first.") from error
     except psycopg.errors.ForeignKeyViolation as error:

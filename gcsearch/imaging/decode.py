@@ -4,7 +4,7 @@ import io
 import math
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -82,7 +82,7 @@ def decoding() -> Iterator[None]:
         raise UnreadableImageError(f"damaged or cut short ({str(error).strip()})") from error
 
 
-def read_file(path: str | Path) -> bytes:
+def read_file(path: str | Path, opener: Callable[[str, int], int] = os.open) -> bytes:
     """The content of a regular file. Never waits on a pipe.
 
     Raises
@@ -90,8 +90,12 @@ def read_file(path: str | Path) -> bytes:
     UnreadableImageError
         With the cause.
     """
+
+    def without_waiting(name: str, flags: int) -> int:
+        return opener(name, flags | getattr(os, "O_NONBLOCK", 0))
+
     try:
-        with open(path, "rb", buffering=0, opener=_open_without_waiting) as file:
+        with open(path, "rb", buffering=0, opener=without_waiting) as file:
             status = os.fstat(file.fileno())
             if not stat.S_ISREG(status.st_mode):
                 raise UnreadableImageError(NOT_A_FILE)
@@ -109,10 +113,6 @@ def encode(pixels: Pixels) -> bytes:
     buffer = io.BytesIO()
     Image.fromarray(pixels).save(buffer, "JPEG", quality=90)
     return buffer.getvalue()
-
-
-def _open_without_waiting(path: str, flags: int) -> int:
-    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))
 
 
 def _working_size(width: int, height: int, area: int) -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gcsearch.records.attachments import Attachment, Backlog
 from gcsearch.records.results import Failure
 
 
@@ -33,6 +34,8 @@ class Status:
     labels: dict[str, int]
     failures: list[Failure]
     collections: list[str]
+    attachment: Attachment | None
+    backlog: Backlog | None
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ class Offer:
     key: str | None
     source: Found | Source
     labeller: Labeller = lambda width, height: ()
+    from_table: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,11 @@ def arrivals(store: Store, offers: Iterable[Offer | Failure]) -> Iterator[Descri
             return _describe(offer, stored, features)
         except InputError as error:
             return Failure(offer.key or f"<{type(offer.source).__name__}>", str(error))
+        except Exception as error:
+            if not offer.from_table:
+                raise
+            # Nobody is there to take the image out of a worker's way.
+            return Failure(str(offer.key), f"could not be described ({error!r})")
 
     ahead = _AHEAD_IN_LIST if isinstance(offers, Sized) else _AHEAD_IN_STREAM
     with closing(
@@ -111,6 +117,8 @@ def _describe(offer: Offer, stored: Any, features: Features) -> Described:
     digest = digest_of(source) if isinstance(source, bytes) else None
     if stored and stored.digest == digest:
         return unchanged()
+    if stored and stored.attached and not offer.from_table:
+        raise InputError("this key follows a row of the attached table: change the image there")
     picture = decode(source, features.working_area)
     digest = digest or digest_of(
         b"%d %d " % (picture.width, picture.height) + picture.pixels.tobytes()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from gcsearch.db.transaction import Transaction
-from gcsearch.errors import NotFoundError
+from gcsearch.errors import InputError, NotFoundError
 from gcsearch.records.names import absolute, is_text
 from gcsearch.records.results import Removal
 from gcsearch.workflows.collections import Store
@@ -42,7 +42,13 @@ def resolve(tx: Transaction, store: Store, names: Iterable[object]) -> list[Any]
 def remove(store: Store, names: Sequence[object], dry_run: bool) -> Removal:
     """Remove images by key, path or folder. ``sync`` forgets the folders."""
     with store.connector.transaction() as tx:
-        removal = remove_ids(tx, [row.id for row in resolve(tx, store, names)], dry_run)
+        rows = resolve(tx, store, names)
+        if attached := [row.key for row in rows if row.attached]:
+            raise InputError(
+                f"Image {attached[0]!r} follows a row of the attached table: delete the row, or "
+                "set its image to NULL."
+            )
+        removal = remove_ids(tx, [row.id for row in rows], dry_run)
         if not dry_run:
             prefixes = [prefix_of(absolute(str(name))) for name in names]
             tx.run("files.forget_folders", collection=store.id, prefixes=prefixes)

@@ -32,7 +32,8 @@ RETURNS bigint LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     owner_id integer := gcsearch.collection_id(collection);
     found_id bigint := (
-        SELECT i.id FROM gcsearch.images i WHERE i.collection_id = owner_id AND i.key = image_id.key);
+        SELECT i.id FROM gcsearch.live_images i
+        WHERE i.collection_id = owner_id AND i.key = image_id.key);
 BEGIN
     IF found_id IS NULL THEN
         RAISE 'Collection % has no image with the key %.',
@@ -54,7 +55,7 @@ RETURNS TABLE (revision bigint, key text, score double precision, match boolean)
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT i.revision, i.key, s.score, s.score >= m.threshold
     FROM gcsearch.segment_votes(model, segment) v
-    JOIN gcsearch.images i ON i.revision = v.revision
+    JOIN gcsearch.live_images i ON i.revision = v.revision
     JOIN gcsearch.models m ON m.id = model,
     LATERAL (SELECT gcsearch.score(v.votes, m.midpoint, m.spread, i.blank)) s (score)
 $$;
@@ -67,6 +68,7 @@ DECLARE
     version integer := gcsearch.model_id(model, collection);
     segment bigint;
 BEGIN
+    PERFORM gcsearch.say_if_behind(gcsearch.collection_id(collection));
     FOR segment IN
         SELECT g.id FROM gcsearch.segments g WHERE g.collection_id = gcsearch.collection_id(collection)
     LOOP
@@ -113,9 +115,10 @@ LANGUAGE sql STABLE PARALLEL SAFE AS $$
         SELECT * FROM gcsearch.scores
         UNION ALL
         (SELECT * FROM gcsearch.unstored_scores(model, collection) OFFSET 0)) s
-    JOIN gcsearch.images i ON i.revision = s.revision
+    JOIN gcsearch.live_images i ON i.revision = s.revision
     WHERE s.model_id = (SELECT gcsearch.model_id(model, collection)) AND s.rank = 0
         AND i.collection_id = (SELECT gcsearch.collection_id(collection))
+        AND (SELECT gcsearch.say_if_behind(gcsearch.collection_id(collection)))
 $$;
 
 -- The objects found in one image, best first. parts: [{"context": c, "x": x, "y": y}, ...]

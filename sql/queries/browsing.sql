@@ -1,6 +1,6 @@
 -- name: page
 -- Keyset paging: the last page costs what the first does.
-SELECT id, key, revision, width, height FROM gcsearch.images
+SELECT id, key, revision, width, height FROM gcsearch.live_images
 WHERE collection_id = %(collection)s AND id > %(after)s
     AND (%(containing)s::text = '' OR strpos(lower(key), lower(%(containing)s)) > 0)
     AND (%(label)s::text IS NULL OR id IN (
@@ -9,7 +9,7 @@ WHERE collection_id = %(collection)s AND id > %(after)s
 ORDER BY id LIMIT %(limit)s
 
 -- name: image
-SELECT id, key, revision, width, height, path, digest FROM gcsearch.images
+SELECT id, key, revision, width, height, path, digest FROM gcsearch.live_images
 WHERE collection_id = %(collection)s AND id = %(id)s
 
 -- name: hold_image
@@ -31,7 +31,7 @@ WITH model AS (
     WHERE id = (SELECT gcsearch.model_id(%(model)s, %(collection)s))
 ), unlabelled AS NOT MATERIALIZED (
     SELECT i.key, i.path, s.score, s.box
-    FROM gcsearch.scores s JOIN gcsearch.images i USING (revision)
+    FROM gcsearch.scores s JOIN gcsearch.live_images i USING (revision)
     WHERE s.model_id = (SELECT id FROM model) AND s.rank = 0 AND NOT i.blank AND NOT EXISTS (
         SELECT FROM gcsearch.labels l WHERE l.image_id = i.id AND l.name = %(model)s)
 )

@@ -17,7 +17,7 @@ DELETE FROM gcsearch.folders f WHERE collection_id = %(collection)s AND EXISTS (
 -- name: stored
 -- The images read from files: all, or those whose paths start with one of the prefixes.
 SELECT path, file_size, file_mtime_ns, id FROM gcsearch.images i
-WHERE collection_id = %(collection)s AND path IS NOT NULL AND (
+WHERE collection_id = %(collection)s AND path IS NOT NULL AND NOT attached AND (
     %(prefixes)s::bytea[] IS NULL OR EXISTS (
         SELECT FROM unnest(%(prefixes)s::bytea[]) prefix
         WHERE substring(i.path FOR length(prefix)) = prefix))

@@ -1,5 +1,5 @@
 -- name: by_keys
-SELECT id, key, revision, digest, width, height, blank, path, file_size, file_mtime_ns
+SELECT id, key, revision, digest, width, height, blank, path, file_size, file_mtime_ns, attached
 FROM gcsearch.images WHERE collection_id = %(collection)s AND key = ANY (%(keys)b::text[])
 
 -- name: upsert
@@ -63,7 +63,7 @@ ON CONFLICT (collection_id, key) DO UPDATE SET cause = excluded.cause
 SELECT key, cause FROM gcsearch.failures WHERE collection_id = %(collection)s ORDER BY key
 
 -- name: at_or_under
-SELECT id, key, width, height FROM gcsearch.images
+SELECT id, key, width, height, attached FROM gcsearch.images
 WHERE collection_id = %(collection)s
     AND (path = %(path)s OR substring(path FOR length(%(prefix)s::bytea)) = %(prefix)s)
 ORDER BY key

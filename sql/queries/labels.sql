@@ -13,7 +13,7 @@ DELETE FROM gcsearch.labels WHERE name = %(name)s AND image_id = ANY (%(ids)b::b
 
 -- name: of_images
 SELECT i.key, i.width, i.height, l.name, l.present, l.regions
-FROM gcsearch.labels l JOIN gcsearch.images i ON i.id = l.image_id
+FROM gcsearch.labels l JOIN gcsearch.live_images i ON i.id = l.image_id
 WHERE i.collection_id = %(collection)s
     AND (%(keys)s::text[] IS NULL OR i.key = ANY (%(keys)s::text[]))
 ORDER BY i.key COLLATE "C", l.name
