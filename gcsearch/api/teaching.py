@@ -1,6 +1,7 @@
 """Correct a model, and choose where to cut its ranking."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from gcsearch.api.handle import Handle
 from gcsearch.api.objects import check_range
@@ -28,12 +29,13 @@ class Teaching(Handle):
         """
         from gcsearch.workflows.teaching import relabel
 
-        check_name("label", name)
-        if any(label.name != name for label in labels):
+        name = check_name("label", name)
+        given = [replace(label, name=check_name("label", label.name)) for label in labels]
+        if any(label.name != name for label in given):
             raise InputError(f"Each of these labels must be named {name!r}.")
-        if not all(label.present for label in labels) and [*labels] != [Label(name, None, False)]:
+        if not all(label.present for label in given) and given != [Label(name, None, False)]:
             raise InputError("An image without the object has one such label, and no box.")
-        return relabel(self._open(), check_key(key), name, labels)
+        return relabel(self._open(), check_key(key), name, given)
 
     def tallies(self) -> list[Tally]:
         """How many images have each label, by name."""

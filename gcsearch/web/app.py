@@ -13,7 +13,7 @@ from gcsearch.api.database import Database
 from gcsearch.errors import GcsearchError, InputError, NotFoundError, UnreadableImageError
 from gcsearch.web.guard import MOST_UPLOAD_BYTES
 from gcsearch.web.jobs import Jobs
-from gcsearch.web.routes import collections, images, jobs, models
+from gcsearch.web.routes import collections, images, jobs, likeness, models
 
 
 def create_app(db: Database, collection: str) -> FastAPI:
@@ -29,7 +29,7 @@ def create_app(db: Database, collection: str) -> FastAPI:
     app.state.db = db
     app.state.collection = db.collection(collection).name
     app.state.jobs = Jobs()
-    for routes in (collections, images, models, jobs):
+    for routes in (collections, images, models, likeness, jobs):
         app.include_router(routes.router, prefix="/api")
     app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
     return app

@@ -10,6 +10,8 @@ import jinja2
 
 from gcsearch.api.collection import Collection
 from gcsearch.records.evaluation import Evaluation
+from gcsearch.records.labels import Box
+from gcsearch.records.likeness import DistanceEvaluation, Neighbour
 from gcsearch.records.names import AnyPath
 from gcsearch.records.results import Hit
 from gcsearch.web.names import shareable
@@ -85,6 +87,33 @@ class Report:
             thumbnails=self._thumbnails(one.key for one in best + false_matches + missed),
         )
 
+    def of_neighbours(
+        self,
+        near: Sequence[Neighbour],
+        *,
+        image: AnyPath | None = None,
+        key: str | None = None,
+        box: Box | None = None,
+    ) -> None:
+        """The images nearest to the file ``image`` or to the stored one with that ``key``."""
+        if image is None:
+            (query,) = self._thumbnails([str(key)]).values()
+        else:
+            seen = self._images.preview(Path(image).read_bytes())
+            query = Thumbnail(Path(image).name, data_url(seen.jpeg), seen.width, seen.height)
+        self._write(
+            "neighbours.html",
+            title=f"Images like {query.name}",
+            query=query,
+            box=box,
+            near=near,
+            thumbnails=self._thumbnails(one.key for one in near[:MOST_RESULTS]),
+        )
+
+    def of_classes(self, result: DistanceEvaluation) -> None:
+        """The accuracy of classification and retrieval, and the confusion matrix."""
+        self._write("classes.html", title="How well images are classified", result=result)
+
     def _thumbnails(self, keys: Iterable[str]) -> dict[str, Thumbnail]:
         """From the stored copies, which hold no metadata."""
         stored = self._images.images(keys)
@@ -99,4 +128,5 @@ class Report:
     def _write(self, template: str, **values: object) -> None:
         page = _TEMPLATES.get_template(template).render(values)
         with saving(self._path):
-            self._path.write_text(page, encoding="utf-8")
+            # A file's name may hold bytes that are not text.
+            self._path.write_text(page, encoding="utf-8", errors="backslashreplace")

@@ -8,6 +8,7 @@ from PIL import ExifTags, Image
 from playwright.sync_api import expect
 
 from gcsearch import Label
+from gcsearch.imaging.decode import encode
 from tests.support import scene
 
 MARKUP = '<img src=x onerror="alert(1)"> & #1/..?'
@@ -169,6 +170,34 @@ def test_a_models_page(page, address, photos, sql):
     kept = [hit.key for hit in photos.search("bicycle", None, min_score=0.3)]
     assert {row[0] for row in sql(query.inner_text())} == set(kept[:20])
     expect(page.locator("dd").nth(1)).to_have_text(str(len(kept)))
+
+
+def test_similar_and_classify_a_picture_that_is_not_stored(page, address, photos):
+    content = encode(scene("house", "outside")[0])
+    page.goto(f"{address}#similar")
+    page.wait_for_selector(".tile")
+    drop(page, f"{MARKUP}.jpg", content)
+    expect(page.locator(".predicted")).to_have_text(photos.classify(content).label)
+    expect(page.locator("aside h2").first).to_have_text(f"{MARKUP}.jpg")
+    near = photos.similar(content, 30)
+    assert shown_keys(page) == [one.key for one in near]
+    assert page.locator(".score").all_inner_texts() == [f"{one.distance:.2f}" for one in near]
+    assert page.locator(".tags").all_text_contents() == ["".join(one.labels) for one in near]
+
+    old = page.wait_for_selector(".tile")
+    button(page, "Learn weights").click()
+    old.wait_for_element_state("hidden")
+    page.locator(".voters button").first.click()
+    matches = photos.compare(photos.classify(content).neighbours[0].key, content).matches
+    expect(page.locator(".comparison g")).to_have_count(sum(one.weight > 0 for one in matches))
+    expect(page.locator(".scale")).to_be_visible()
+    page.keyboard.press("Escape")
+
+    drag_around(page, (20, 20, 200, 150))
+    expect(page.locator("aside")).to_contain_text("Looking inside the box")
+    expect(page.get_by_role("progressbar", name="Comparing")).to_have_count(0)
+    assert shown_keys(page) != [one.key for one in photos.similar(content, 30)]
+    assert photos.status().images == 52
 
 
 def test_thumbnails_load_only_as_they_come_near(page, address, photos):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 from playwright.sync_api import expect
 
+from gcsearch.records.likeness import DistanceEvaluation, Quality
 from gcsearch.web import reports
 from gcsearch.web.names import shareable
 from tests.support import scene
@@ -66,6 +67,24 @@ def test_evaluate_shows_its_figures_and_curves(cli, photos, page, scenes, out):
     assert str(scenes.parent) not in out.read_text()
     expect(opened(page, out).locator("dd").first).to_have_text(f"{result['average_precision']:.3f}")
     expect(page.locator(".chart polyline")).to_have_count(2)
+
+
+def test_similar_shows_the_query_and_its_neighbours(cli, page, scenes, out):
+    query = scenes / "test/car/0.jpg"
+    for how in ((), ("--key",)):
+        near = cli("similar", query, *how, "--limit", 6, "--json", "--report", out).json()
+        assert str(scenes.parent) not in out.read_text()
+        expect(opened(page, out).locator("h1")).to_have_text("Images like 0.jpg")
+        assert page.locator(".score").all_inner_texts() == [f"{n['distance']:.2f}" for n in near]
+
+
+def test_the_confusion_matrix_holds_every_image(photos, page, out):
+    quality = Quality(2, 0.75, 0.5, 0.5, 0.25)
+    result = DistanceEvaluation(2, 4, 0.75, 0.5, [MARKUP, "car"], [[2, 0], [1, 1]], [quality])
+    reports.Report(photos, out).of_classes(result)
+    cells = opened(page, out).locator(".confusion g")
+    assert cells.locator("text").all_text_contents() == ["2", "1", "1"]
+    assert cells.locator("title").all_text_contents()[1] == f"car taken for {MARKUP}"
 
 
 def test_a_title_stays_text_and_a_long_ranking_says_that_it_is_cut(photos, page, out, monkeypatch):

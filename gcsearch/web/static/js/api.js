@@ -2,9 +2,12 @@
 
 const collection = new URLSearchParams(location.search).get("collection");
 
-/** Query parameters, less those without a value. */
+/** Query parameters, less those without a value. An array gives one for each of its items. */
 export function query(parameters) {
-  return new URLSearchParams(Object.entries(parameters).filter(([, value]) => value != null));
+  const pairs = Object.entries(parameters).flatMap(([name, value]) =>
+    [value ?? []].flat().map((one) => [name, one]),
+  );
+  return new URLSearchParams(pairs);
 }
 
 export const address = (path, parameters = {}) =>

@@ -1,6 +1,7 @@
 // The dialog in which an object is boxed and named.
 
 import { get, post } from "./api.js";
+import { openDialog } from "./dialog.js";
 import { fill, h } from "./dom.js";
 import { Drawing } from "./drawing.js";
 import { number } from "./format.js";
@@ -8,11 +9,10 @@ import { mark, regionsOf } from "./marks.js";
 import { current, go } from "./route.js";
 import { dots, foundBox } from "./tile.js";
 import { train } from "./training.js";
-import { button, icon } from "./widgets.js";
+import { icon } from "./widgets.js";
 
 /** `name` is the object being taught, if any. A file is added to the collection only on saving. */
 export async function openEditor(picture, overview, name) {
-  document.querySelector(".editor")?.close();
   const isTrained = overview.models.some((model) => model.name === name);
   const field = h("input", {
     type: "text",
@@ -49,7 +49,7 @@ export async function openEditor(picture, overview, name) {
   async function save(event) {
     event.preventDefault();
     // Spaces around a typed name are slips; those of a stored name are part of it.
-    const chosen = field.value === name ? name : field.value.trim();
+    const chosen = field.value === name ? name : field.value.trim().normalize();
     const regions = drawing.regions.length ? drawing.regions : [null];
     form.inert = true;
     try {
@@ -68,13 +68,10 @@ export async function openEditor(picture, overview, name) {
     }
     dialog.close();
     const wantsResults = event.submitter.value === "train";
-    const showing = current().settings;
-    if (
-      chosen !== name ||
-      picture.file ||
-      (wantsResults && showing.view !== "unsure" && showing.view)
-    ) {
-      go("teach", { object: chosen, view: wantsResults ? null : "marked" });
+    const isInSight = chosen === name && picture.image;
+    const isBrowsing = ["all", "marked"].includes(current().settings.view);
+    if (!isInSight || (wantsResults && isBrowsing)) {
+      go("teach", { object: chosen, view: wantsResults ? "results" : "marked" });
     }
     if (wantsResults) await train(chosen);
   }
@@ -97,23 +94,6 @@ export async function openEditor(picture, overview, name) {
       overview.labels.map((label) => h("option", { value: label.name })),
     ),
   );
-  const dialog = h(
-    "dialog.editor",
-    { "aria-label": picture.title, onclose: () => dialog.remove() },
-    h(
-      "header.row",
-      {},
-      h(
-        "div.grow",
-        {},
-        h("h2", { title: picture.image?.key }, picture.title),
-        h("p.quiet.small", {}, `${number(picture.width)} × ${number(picture.height)} pixels`),
-      ),
-      button("cross", null, () => dialog.close(), { "aria-label": "Close" }),
-    ),
-    drawing.element,
-    form,
-  );
   drawing.element.autofocus = true;
   drawing.element.addEventListener("pointerup", () => field.value || field.focus());
   drawing.element.addEventListener("keydown", (event) => {
@@ -122,8 +102,8 @@ export async function openEditor(picture, overview, name) {
     form.querySelector(".primary").click();
   });
   advise();
-  document.body.append(dialog);
-  dialog.showModal();
+  const size = `${number(picture.width)} × ${number(picture.height)} pixels`;
+  const dialog = openDialog(picture.title, size, drawing.element, form);
 
   if (isTrained && picture.image) {
     const found = await get(`model/locations/${picture.image.id}`, { name });

@@ -30,19 +30,20 @@ export class Gallery {
     );
   }
 
-  /** Replaces the tiles once the first of `pages` has come. Those that stay glide to their place. */
+  /**
+   * Replaces the tiles once the first of `pages` has come. Those that stay glide to their place.
+   * None keeps the focus, so that a key meant for an old tile cannot mark a new one.
+   */
   async show(pages, whenEmpty) {
     const turn = ++this.#shows;
     const { value: first = [] } = await pages.next();
     if (turn !== this.#shows) return;
-    const wasFocused = this.focused;
     const before = new Map(first.map(({ image }) => [image.id, this.#placeOf(image.id)]));
     this.#pages = pages;
     this.#entries.clear();
     fill(this.element, !first.length && whenEmpty, this.#end);
     this.#append(first);
     for (const [id, place] of before) if (place) this.#glide(id, place);
-    if (wasFocused) this.step(0);
   }
 
   /** The item that has the keyboard's focus, if any. */

@@ -22,6 +22,7 @@ const switcher = document.getElementById("collections");
 let showing = new AbortController();
 
 async function show() {
+  document.querySelector("dialog")?.close();
   showing.abort();
   showing = new AbortController();
   const { signal } = showing;

@@ -32,21 +32,22 @@ export const regionsOf = (image, name) =>
 /** Replaces an image's labels of one name. Undoing also removes an image that was `added` for it. */
 export const mark = (image, name, labels, added = false) =>
   inTurn(async () => {
-    const change = await write(image, name, labels);
-    history.push({ ...change, name, added });
-    announce("marked", { image: change.image, name });
+    const change = { ...(await write(image, name, labels)), name, added };
+    history.push(change);
+    announce("marked", { change, image: change.image });
   });
 
 export const undo = () =>
   inTurn(async () => {
     if (!canUndo()) return tell("There is nothing to undo.");
-    const { image, name, before, added } = history.pop();
+    const change = history.pop();
+    const { image, name, before, added } = change;
     if (added) {
       await call("DELETE", `images/${image.id}`);
-      announce("marked", { image, name, removed: true, undone: true });
+      announce("marked", { change, removed: true });
       tell(`Took ${shortName(image.key)} out of the collection again.`);
     } else {
-      announce("marked", { image: (await write(image, name, before)).image, name, undone: true });
+      announce("marked", { change, image: (await write(image, name, before)).image });
       tell(`Undid the last mark of ${quoted(name)}, on ${shortName(image.key)}.`);
     }
   });

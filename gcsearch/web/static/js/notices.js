@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import { number } from "./format.js";
-import { icon } from "./widgets.js";
+import { icon, prose } from "./widgets.js";
 
 const tray = document.getElementById("notices");
 
@@ -16,7 +16,7 @@ function show(notice) {
 
 export function tell(message) {
   tray.querySelector(".passing")?.remove();
-  const notice = show(h("div.notice.passing", {}, message));
+  const notice = show(h("div.notice.passing", {}, prose(message)));
   setTimeout(() => notice.remove(), 3000);
 }
 
@@ -25,7 +25,7 @@ export function complain(error) {
   const notice = h(
     "div.notice.error.row",
     { role: "alert" },
-    h("span.grow", {}, error.message),
+    h("span.grow", {}, prose(error.message)),
     h("button", { "aria-label": "Dismiss", onclick: () => notice.remove() }, icon("cross")),
   );
   show(notice);

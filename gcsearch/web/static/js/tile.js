@@ -5,7 +5,7 @@ import { h, svg } from "./dom.js";
 import { shortName } from "./format.js";
 import { regionsOf } from "./marks.js";
 
-const EXTENSION = /(?<=.)\.(jpe?g|png|webp|heic)$/i; // Captions have no room for it.
+const EXTENSION = /(?<=.{7})\.(jpe?g|png|webp|heic)$/i; // A long name has no room for it.
 
 /** `kind` is "found", "doubtful" or "marked". */
 export const rectangle = ([x, y, width, height], kind) =>

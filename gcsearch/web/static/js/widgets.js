@@ -32,6 +32,10 @@ export function primary(control) {
 export const checkbox = (text, attributes) =>
   h("label.check", {}, h("input", { type: "checkbox", ...attributes }), text);
 
+/** A message in which each `gcsearch ...` is set as code. */
+export const prose = (message) =>
+  message.split(/`(gcsearch [^`]*)`/).map((part, at) => (at % 2 ? h("code", {}, part) : part));
+
 /** A title over a line of explanation. */
 export const heading = (level, title, explanation) =>
   h("div.stack.tight.grow", {}, h(level, {}, title), h("p.quiet", {}, explanation));
@@ -43,7 +47,7 @@ export const emptyState = (symbol, title, explanation, ...actions) =>
     {},
     icon(symbol),
     h("h2", {}, title),
-    h("p", {}, explanation),
+    h("p", {}, prose(explanation)),
     h("div.row", {}, actions),
   );
 

@@ -88,42 +88,26 @@ export async function teachScreen({ overview, settings, signal }) {
     });
   }
 
-  const recount = latest(
+  const catchUp = latest(
     () => get("overview"),
     (fresh) => {
+      const shown = object().model?.trained_at;
       Object.assign(overview, fresh);
       drawControls();
+      const isCurrent = shown && shown === object().model?.trained_at;
+      if (signal.aborted || isCurrent || !VIEWS.get(view).isRanked) return;
+      return list().then(() => scrollTo(0, 0));
     },
   );
 
-  listen(
-    "marked",
-    ({ image, removed }) => {
-      if (removed) return refresh();
-      gallery.update(image);
-      recount();
-    },
-    signal,
-  );
-  listen(
-    "training",
-    () => {
-      drawControls();
-      if (!object().model) list();
-    },
-    signal,
-  );
-  listen(
-    "trained",
-    async (trained) => {
-      Object.assign(overview, await get("overview"));
-      drawControls();
-      if (signal.aborted || trained.name !== name || !["results", "unsure"].includes(view)) return;
-      scrollTo(0, 0);
-      await list();
-    },
-    signal,
-  );
+  function showMark({ image, removed }) {
+    if (removed) return refresh();
+    gallery.update(image);
+    catchUp();
+  }
+
+  listen("marked", showMark, signal);
+  listen("training", catchUp, signal);
 
   const similar = () => gallery.focused && go("similar", { image: gallery.focused.image.id });
   shortcuts({ u: undo, "control+z": undo, s: similar }, signal);
@@ -186,7 +170,7 @@ const tabs = (object, chosen) =>
   );
 
 function trainButton(name, { present, model }) {
-  const unseen = unseenMarks(name);
+  const unseen = unseenMarks(name).length;
   const text = isTraining(name) ? "Training…" : model ? "Retrain" : "Train";
   const count = unseen > 0 && h("span.count", { title: "Marks since the last training" }, unseen);
   return primary(

@@ -40,6 +40,7 @@ export const VIEWS = new Map([
     "results",
     {
       title: "Results",
+      isRanked: true,
       list: ({ name, model, hideMarked }) =>
         model
           ? [hideMarked ? unmarked(ranking(name), name) : ranking(name), allMarked()]
@@ -50,6 +51,7 @@ export const VIEWS = new Map([
     "unsure",
     {
       title: "Least sure",
+      isRanked: true,
       list: ({ name, model }) =>
         model ? [leastSure(name), allMarked()] : [nothing(), untrained(name)],
     },
