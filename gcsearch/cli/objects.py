@@ -93,6 +93,7 @@ def train(
 ) -> None:
     """Learn an object from the images that have its label."""
     with options.collection(context) as images, progress_bar() as progress:
+        tell_if_behind(images.backlog())
         model = images.train(
             name,
             examples=examples,

@@ -36,7 +36,7 @@ END $$;
 CREATE OR REPLACE FUNCTION gcsearch.checked_name(name text)
 RETURNS text LANGUAGE plpgsql STABLE AS $$
 BEGIN
-    IF (name ~ '\S' AND octet_length(name) <= 800) IS NOT TRUE THEN
+    IF (name ~ '[^[:space:]]' AND octet_length(name) <= 800) IS NOT TRUE THEN
         RAISE 'A label or model name cannot be empty, or longer than 800 bytes.'
             USING ERRCODE = 'invalid_parameter_value';
     END IF;

@@ -68,7 +68,9 @@ BEGIN
             ELSE 'SELECT false' END)
         FROM gcsearch.attachments a, gcsearch.attached_table(a.collection_id) t
         WHERE CASE WHEN t.relation IS NULL THEN true
-            ELSE NOT gcsearch.reads_all_rows(t.relation) OR gcsearch.lost_track(a, t.relation) END);
+            ELSE gcsearch.lost_track(a, t.relation) OR row_security_active(t.relation) AND NOT (
+                gcsearch.reads_all_rows(t.relation) AND gcsearch.reads_keys(t.relation, t.key_column))
+            END);
 END $$;
 
 -- Runs with the caller's rights, so the table's own policies decide.

@@ -3,7 +3,7 @@ SELECT gcsearch.spread_table_changes(%(collection)s)
 
 -- name: due
 SELECT key, claims FROM gcsearch.queue
-WHERE collection_id = %(collection)s AND key IS NOT NULL AND due_at <= now()
+WHERE collection_id = %(collection)s AND key IS NOT NULL AND due_at <= statement_timestamp()
 ORDER BY id LIMIT %(limit)s FOR UPDATE SKIP LOCKED
 
 -- name: claim
@@ -18,7 +18,7 @@ WITH entries AS (
     WHERE collection_id = %(collection)s AND id = ANY (ARRAY(
         SELECT id FROM gcsearch.queue
         WHERE collection_id = %(collection)s AND id = ANY (ARRAY(SELECT id FROM entries))
-            AND (due_at <= now() OR claims = 0)
+            AND (due_at <= statement_timestamp() OR claims = 0)
         FOR UPDATE SKIP LOCKED))
     RETURNING id
 )
@@ -56,7 +56,8 @@ WITH RECURSIVE finished AS (
     SELECT r.first_key, r.first_id, r.queued_at, later.id, later.detail #>> '{}'
     FROM renames r, LATERAL (
         SELECT id, detail FROM gcsearch.queue q
-        WHERE q.collection_id = %(collection)s AND q.key = r.key AND q.change = 'removed' AND q.id > r.id
+        WHERE q.key = r.key AND q.change = 'removed' AND q.id > r.id
+            AND q.collection_id + 0 = %(collection)s  -- by the index on keys, not along the queue
         ORDER BY id LIMIT 1) later
 )
 INSERT INTO gcsearch.queue (collection_id, key, change, detail, queued_at)
@@ -118,7 +119,8 @@ WHERE collection_id = %(collection)s AND id = ANY (%(ids)b::bigint[])
 -- name: has_work
 -- Anything but the wait for a retry: what another worker holds may yet come back.
 SELECT EXISTS (
-    SELECT FROM gcsearch.queue q WHERE q.collection_id = c.id AND (claims > 0 OR due_at <= now())
+    SELECT FROM gcsearch.queue q
+    WHERE q.collection_id = c.id AND (claims > 0 OR due_at <= statement_timestamp())
 ) OR EXISTS (SELECT FROM gcsearch.trainings r WHERE r.collection_id = c.id AND error IS NULL)
 AS has_work, c.name
 FROM gcsearch.collections c WHERE %(only)s::text IS NULL OR c.name = %(only)s

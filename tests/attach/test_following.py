@@ -2,9 +2,12 @@
 
 import hashlib
 import uuid
+from contextlib import suppress
 
 import psycopg
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from gcsearch import InputError, NotFoundError, ServerError
 
@@ -89,6 +92,32 @@ def test_changes_leave_the_results_at_once(
     assert found() == set(later)
     assert photos.status().images == len(later)
     assert photos.backlog().caught_up
+
+
+KEYS = st.sampled_from("bchn")
+PHOTOS = st.sampled_from(["'car/0.jpg'", "'car/1.jpg'", "'../refused.jpg'", "NULL"])
+STEPS = st.one_of(
+    st.sampled_from(["work", "TRUNCATE products"]),
+    st.builds("INSERT INTO products VALUES ('{}', {})".format, KEYS, PHOTOS),
+    st.builds("UPDATE products SET photo = {} WHERE sku = '{}'".format, PHOTOS, KEYS),
+    st.builds("UPDATE products SET sku = '{}' WHERE sku = '{}'".format, KEYS, KEYS),
+    st.builds("DELETE FROM products WHERE sku = '{}'".format, KEYS),
+)
+
+
+@settings(max_examples=20)
+@given(steps=st.lists(STEPS, min_size=4, max_size=12))
+def test_results_never_name_what_the_table_does_not_hold(shop, db, sql, media, steps):
+    for step in [
+        "TRUNCATE products; INSERT INTO products VALUES ('b', 'car/0.jpg')",
+        *steps,
+        "work",
+    ]:
+        with suppress(psycopg.errors.UniqueViolation):
+            db.work(once=True) if step == "work" else sql(step)
+        rows = sql("SELECT sku, photo FROM products WHERE starts_with(photo, 'car/')")
+        held = {sku: digest(media / photo) for sku, photo in rows}
+        assert digests(sql) == held if step == "work" else digests(sql).items() <= held.items()
 
 
 def test_other_updates_and_rollbacks_queue_nothing(shop, url, sql, found):
@@ -270,9 +299,10 @@ def test_uninstalling_leaves_the_table_writable(shop, sql, cli):
     assert sql("DELETE FROM products WHERE sku = 'b' RETURNING sku") == [("b",)]
 
 
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
+def test_what_cannot_be_attached_is_refused_with_its_cause(db, sql):
+    sql("CREATE TABLE t (id int PRIMARY KEY, name text, day date UNIQUE, data bytea)")
+    sql("CREATE VIEW v AS TABLE t")
+    for change, message in [
         ({"table": "absent"}, "no table 'absent'"),
         ({"table": "v"}, "not an ordinary"),
         ({"key": "ID"}, "no column 'ID'; it has 'id', 'name'"),
@@ -282,13 +312,9 @@ def test_uninstalling_leaves_the_table_writable(shop, sql, cli):
         ({"image": "day"}, "the image is of type date"),
         ({"image": "data", "folders": "."}, "name no folders"),
         ({"folders": "absent"}, "no folder"),
-    ],
-)
-def test_what_cannot_be_attached_is_refused_with_its_cause(db, sql, change, message):
-    sql("CREATE TABLE t (id int PRIMARY KEY, name text, day date UNIQUE, data bytea)")
-    sql("CREATE VIEW v AS TABLE t")
-    with pytest.raises((InputError, NotFoundError), match=message):
-        db.collection("new").attach(**{"table": "t", "key": "id", "image": "name"} | change)
+    ]:
+        with pytest.raises((InputError, NotFoundError), match=message):
+            db.collection("new").attach(**{"table": "t", "key": "id", "image": "name"} | change)
     assert db.collections() == ["default"]
 
 

@@ -24,9 +24,8 @@ def test_labels_reach_stored_and_queued_images_alike(shop, db, photos, sql):
         ]
 
 
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
+def test_a_bad_label_is_refused(shop, sql):
+    for arguments, message in [
         ("'car', 'absent'", "no image with the key"),
         ("'car', NULL", "no image with the key"),
         ("' ', 'c'", "cannot be empty"),
@@ -36,11 +35,9 @@ def test_labels_reach_stored_and_queued_images_alike(shop, db, photos, sql):
         ("'car', 'c', '{1, 2, 3, NaN}'", "A box is"),
         ("'car', 'c', ARRAY[9000, 2, 3, 4]", "outside image"),
         ("'car', 'c', ARRAY[1, 2, 3, 4], false", "cannot have a box"),
-    ],
-)
-def test_a_bad_label_is_refused(shop, sql, arguments, message):
-    with pytest.raises(psycopg.Error, match=message):
-        sql(f"SELECT gcsearch.label({arguments})")
+    ]:
+        with pytest.raises(psycopg.Error, match=message):
+            sql(f"SELECT gcsearch.label({arguments})")
 
 
 def test_a_queued_box_outside_its_image_is_reported(shop, db, sql, found):

@@ -29,6 +29,8 @@ def test_functions_filter_from_the_moment_that_a_policy_exists(reader, sql, foun
     with pytest.raises(psycopg.errors.NoDataFound):
         reader("SELECT 1 FROM gcsearch.locate('bicycle', 'c')")
     assert found() == set("bch")
+    sql("CREATE POLICY everyone ON products USING (true)")
+    assert found(reader) == set("bch")
     sql(f"REVOKE SELECT ON products FROM {reader.name}")
     assert found(reader) == set()
 
