@@ -25,8 +25,8 @@ def serve(
         from gcsearch.web.server import Server
     except ModuleNotFoundError as error:
         raise InputError(
-            f"`gcsearch serve` needs the web extra ({error.name} is missing): install gcsearch "
-            "with it, as `pip install '.[web]'` does in a checkout."
+            f"`gcsearch serve` needs the web extra ({error.name} is missing): "
+            "pip install 'gcsearch[web]', or '.[web]' in a checkout."
         ) from error
 
     with options.database(context) as db, suppress(KeyboardInterrupt):

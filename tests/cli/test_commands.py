@@ -40,7 +40,10 @@ def test_find_takes_one_example_or_several(cli, scenes):
 
 def test_demo_finds_its_bicycles(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("GCSEARCH_HOME", str(tmp_path))
-    hits = cli("demo", "--json", "--limit", 10).json()
+    outcome = cli("demo", "--json", "--limit", 10)
+    assert str(tmp_path / "demo.html") in outcome.err
+    assert (tmp_path / "demo.html").read_text().count("<rect") == 10
+    hits = outcome.json()
     assert [Path(hit["path"]).name[:7] for hit in hits] == ["bicycle"] * 10
 
 
