@@ -24,7 +24,7 @@ def write_patches(tx: Transaction, collection: int, ids: Sequence[int], patches:
 def write_weights(
     tx: Transaction, ids: Sequence[int], weights: Weights, revisions: Sequence[int] = ()
 ) -> None:
-    """Store weights, except for a scale of NaN or an image that has left the given revision."""
+    """Store weights, except for images that have gone or have left the given revisions."""
     tx.run(
         "distances.write_weights",
         ids=list(ids),
@@ -40,7 +40,7 @@ def read_patches(
     """Which of the images still exist, as increasing indices into ``ids``, and their patches."""
     by_id = {row.image_id: row for row in tx.rows("distances.patches", ids=list(ids))}
     found = np.flatnonzero([image in by_id for image in ids])
-    rows = [by_id[ids[at]] for at in found]
+    rows = [by_id[ids[at]] for at in found.tolist()]
     embeddings = _stacked((row.embedding for row in rows), EMBEDDING_BITS // 8)
     return found, Patches(_features(rows, kind), embeddings)
 

@@ -62,8 +62,8 @@ class Targets:
             raise ValueError(f"Cannot match {used.shape} of {sources.shape} with {self._shape}.")
         every = np.arange(len(self))
         distances: NDArray[np.float64] = _match(
-            np.require(sources, requirements="CW"),
-            np.require(used, requirements="CW"),
+            np.ascontiguousarray(sources),
+            np.ascontiguousarray(used),
             self._kinds,
             self._pairs,
             self._squares,

@@ -8,6 +8,7 @@ from gcsearch.records.patches import PatchFeatures, Weights
 
 _NEAR_PROBES = 0.05
 _NEAR_PAIRS = 0.02
+_LEAST_SCALE = 0.9  # An image that is far from everything, such as a blank one, stays far.
 
 
 def equal_weights(features: Bytes, scales: NDArray[np.float64] | float) -> Weights:
@@ -27,7 +28,8 @@ def reaches(totals: NDArray[np.float64]) -> NDArray[np.float64]:
     Copies do not count, so the answer is NaN for an image of which all probes are copies.
     """
     ordered = np.sort(np.where(totals > 0, totals, np.nan), axis=1)
-    return ordered[:, round(_NEAR_PROBES * (totals.shape[1] - 1))]
+    places = np.rint(_NEAR_PROBES * (np.count_nonzero(totals, axis=1) - 1)).astype(np.intp)
+    return ordered[np.arange(len(totals)), places]
 
 
 def fair_nearness(learned: NDArray[np.float64], totals: NDArray[np.float64]) -> float:
@@ -42,6 +44,7 @@ def fair_nearness(learned: NDArray[np.float64], totals: NDArray[np.float64]) -> 
     )
 
 
-def scales_for(features: Bytes, probes: Targets, near: float) -> NDArray[np.float64]:
-    """The scale of equal weights for each image, or NaN where the probes cannot tell."""
-    return near / reaches(probes.weighted_from(features, equal_weights(features, 1.0)))
+def scaled_equally(features: Bytes, probes: Targets, near: float, usual_scale: float) -> Weights:
+    """Equal weights that put each image at the distance ``near`` from its nearest probes."""
+    totals = probes.weighted_from(features, equal_weights(features, 1.0))
+    return equal_weights(features, np.fmax(near / reaches(totals), _LEAST_SCALE * usual_scale))

@@ -25,7 +25,7 @@ GROUP_IMAGES = 4096
 _CLASSMATES = 16
 _PROBES = 64
 
-_COSTS = 0.016, 0.001, 0.004, 0.064, 0.25
+_COSTS = 0.025, 0.0015, 0.006, 0.1, 0.4
 _CLEAR_GAIN = 1.02  # The first C stands unless another does this much better.
 _HELD_OUT = 0.2
 _TRIAL_PASSES, _MOST_PASSES = 2, 12
@@ -84,8 +84,8 @@ def learn(
     """Learn one group's weights. Without a ``tuning`` from an earlier group, find one too."""
     features, every = patches.features, np.ones((1, sum(counts)), np.uint8)
 
-    def probed(image: int) -> Floats:
-        return probes.distances_from(features[image, None], every)[0].astype(np.float16)
+    def probed(image: int) -> NDArray[np.float16]:
+        return np.asarray(probes.distances_from(features[image, None], every)[0], np.float16)
 
     gaps = np.array(list(spread("Probing", probed, len(features))))
     totals = gaps.sum(axis=2, dtype=np.float64)

@@ -20,8 +20,8 @@ Spread = Callable[[str, Callable[[int], Any], int], Iterable[Any]]
 """Given a task's name, a function and n, gives its results for 0..n-1 in order, on any threads."""
 
 # How many images of its own class and of others a reference is screened against, and keeps.
-_SCREENED = 60, 900
-_KEPT = 15, 150
+_SCREENED = 60, 600
+_KEPT = 15, 200
 _SCREENING_FEATURES = 16  # Of each kind.
 
 
@@ -48,7 +48,7 @@ class Triplets:
     @property
     def counts(self) -> NDArray[np.intp]:
         """Triplets for each reference."""
-        return self.same * (np.diff(self.starts) - self.same)
+        return np.asarray(self.same * (np.diff(self.starts) - self.same), np.intp)
 
 
 def choose_triplets(
@@ -99,7 +99,7 @@ def choose_triplets(
 
     def measured(source: int) -> NDArray[np.uint8]:
         exact = targets.distances_from(features[source, None], every, references[rows_of[source]])
-        return np.minimum(exact[0] + 0.5, 255).astype(np.uint8)
+        return np.asarray(np.minimum(exact[0] + 0.5, 255), np.uint8)
 
     gaps = np.empty((len(sources), sum(counts)), np.uint8)
     for rows, block in zip(rows_of, spread("Matching", measured, n_images), strict=True):

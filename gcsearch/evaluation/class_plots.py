@@ -19,8 +19,9 @@ def plot_distance_evaluation(result: DistanceEvaluation) -> Figure:
         f"{result.held_out:,} held-out images against {result.examples:,} examples",
         fontweight="bold",
     )
-    left, right = figure.subfigures(1, 2, width_ratios=(side + 0.5, 4.5))
-    _confusion(left.add_subplot(), result, side)
+    grid = figure.add_gridspec(1, 2, width_ratios=(side + 0.5, 4.5))
+    _confusion(figure.add_subfigure(grid[0]).add_subplot(), result, side)
+    right = figure.add_subfigure(grid[1])
     titles = {"accuracy": "Mean class accuracy", "mean_ap": "Retrieval mean AP"}
     sizes = [point.examples for point in result.by_examples]
     for row, (name, title) in enumerate(titles.items(), 1):
@@ -43,6 +44,6 @@ def _confusion(axes: Axes, result: DistanceEvaluation, side: float) -> None:
     axes.set(title="Confusion", xlabel="Given label", ylabel="True label")
     if len(result.labels) <= _MOST_NAMED:
         names = [name if len(name) <= 24 else name[:23] + "…" for name in result.labels]
-        style = {"fontsize": min(10, 48 * side / len(names)), "parse_math": False}
-        axes.set_xticks(range(len(names)), names, rotation=90, **style)
-        axes.set_yticks(range(len(names)), names, **style)
+        size = min(10, 48 * side / len(names))
+        axes.set_xticks(range(len(names)), names, rotation=90, fontsize=size, parse_math=False)
+        axes.set_yticks(range(len(names)), names, fontsize=size, parse_math=False)

@@ -24,12 +24,13 @@ from gcsearch.records.likeness import Comparison, Match
 
 _TILE = 420, 320
 _NUMBERED = 5
-_RAMP = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_PLASMA)[:, 0, ::-1]
+_RAMP = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[None], cv2.COLORMAP_PLASMA)[0, :, ::-1]
 
 
-def draw_comparison(comparison: Comparison, source: Picture, target: Picture) -> Image.Image:
+def draw_comparison(
+    comparison: Comparison, source: Picture, target: Picture, kinds: Sequence[str]
+) -> Image.Image:
     """A column for each kind of feature, with the stored image above the other."""
-    kinds = sorted({match.kind for match in comparison.matches}, reverse=True)
     heaviest = comparison.matches[0].weight
     width = max(len(kinds), 2) * (_TILE[0] + GAP) + GAP
     height = 2 * (CAPTION + _TILE[1]) + LEGEND

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from gcsearch import distances
 from gcsearch.db.distances import read_patches, write_patches, write_weights
 from gcsearch.db.transaction import Transaction
+from gcsearch.distances.blur import BlurPatches
 from gcsearch.distances.matching import Targets
-from gcsearch.distances.scales import equal_weights, scales_for, untrained_scale
+from gcsearch.distances.scales import scaled_equally, untrained_scale
 from gcsearch.distances.voting import USUAL_TEMPERATURE
 from gcsearch.errors import InputError, ServerError
 from gcsearch.imaging.decode import decode
+from gcsearch.records.descriptors import RegionFeatures
 from gcsearch.records.patches import Patches, PatchFeatures
 from gcsearch.records.results import Progress
 from gcsearch.workflows.collections import Store
@@ -24,26 +25,20 @@ _BATCH = 256
 
 def patch_features(store: Store) -> PatchFeatures:
     """The kind of patches that a collection has."""
-    return distances.load(store.features_name)
+    if store.network and isinstance(store.features, RegionFeatures):
+        return store.features.patch_features
+    return BlurPatches()
 
 
 def prepare(store: Store, progress: Progress) -> int:
     """Describe the images that lack patches, and count them. Writes nothing if there are none."""
-    kind = patch_features(store)
     with store.connector.transaction() as tx:
         state = _state(tx, store)
         if state.version is not None and not state.behind:
             return 0
     try:
         with store.connector.transaction() as tx:
-            tx.run(
-                "distances.start",
-                collection=store.id,
-                version=kind.version,
-                counts=list(kind.counts),
-                usual_scale=untrained_scale(kind),
-                temperature=USUAL_TEMPERATURE,
-            )
+            _start(tx, store)
     except ServerError as error:
         raise ServerError(
             f"Collection {store.name!r} needs `gcsearch prepare-similar` once. {error}"
@@ -63,22 +58,42 @@ def prepare(store: Store, progress: Progress) -> int:
 
 def describe_pictures(tx: Transaction, store: Store, jpegs: Mapping[int, bytes]) -> None:
     """Give pictures their patches and weights, if their collection has come to use those."""
-    state = _state(tx, store)
-    if state.version is None or not jpegs:
-        return
+    if jpegs and _state(tx, store).version is not None:
+        kind = patch_features(store)
+        described = map_ahead(lambda jpeg: describe_jpeg(kind, jpeg), jpegs.values())
+        store_patches(tx, store, dict(zip(jpegs, described, strict=True)))
+
+
+def store_patches(tx: Transaction, store: Store, by_image: Mapping[int, Patches]) -> None:
+    """Write the patches of one or more images, with equal weights."""
+    if (state := _state(tx, store)).version is None:
+        _start(tx, store)
+        state = _state(tx, store)
     kind = patch_features(store)
-    described = map_ahead(lambda jpeg: describe_jpeg(kind, jpeg), jpegs.values())
-    patches = Patches(*map(np.array, zip(*described, strict=True)))
-    write_patches(tx, store.id, list(jpegs), patches)
+    patches = Patches(*map(np.array, zip(*by_image.values(), strict=True)))
+    write_patches(tx, store.id, list(by_image), patches)
     _, probes = read_patches(tx, kind, state.probes)
     if len(probes.features):
-        scales = scales_for(patches.features, Targets(probes.features, kind.counts), state.near)
-        write_weights(tx, list(jpegs), equal_weights(patches.features, scales))
+        targets = Targets(probes.features, kind.counts)
+        weights = scaled_equally(patches.features, targets, state.near, state.usual_scale)
+        write_weights(tx, list(by_image), weights)
 
 
 def describe_jpeg(kind: PatchFeatures, jpeg: bytes) -> Patches:
     """The patches of a working-size copy."""
     return kind.describe(decode(jpeg, sys.maxsize).pixels)
+
+
+def _start(tx: Transaction, store: Store) -> None:
+    kind = patch_features(store)
+    tx.run(
+        "distances.start",
+        collection=store.id,
+        version=kind.version,
+        counts=list(kind.counts),
+        usual_scale=untrained_scale(kind),
+        temperature=USUAL_TEMPERATURE,
+    )
 
 
 def _state(tx: Transaction, store: Store) -> Any:

@@ -70,7 +70,9 @@ def stored_picture(store: Store, key: str) -> tuple[int, Picture]:
 
 
 def described(store: Store, pixels: Pixels) -> Patches:
-    """By way of JPEG, as a stored image is, so that a copy of one lies at a distance of zero."""
+    """As a stored image is described, so that a copy of one lies at a distance of zero."""
+    if store.network:
+        return patch_features(store).describe(pixels)
     return describe_jpeg(patch_features(store), encode(pixels))
 
 

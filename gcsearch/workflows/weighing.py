@@ -11,7 +11,7 @@ import numpy as np
 from gcsearch.db.distances import read_patches, write_weights
 from gcsearch.distances import training
 from gcsearch.distances.matching import Targets
-from gcsearch.distances.scales import equal_weights, scales_for
+from gcsearch.distances.scales import scaled_equally
 from gcsearch.records.likeness import DistanceTraining
 from gcsearch.records.patches import Patches, Weights
 from gcsearch.records.results import Progress
@@ -50,7 +50,7 @@ def train_distances(store: Store, progress: Progress) -> DistanceTraining:
 
     def scaled(batch: tuple[list[Any], Patches]) -> tuple[list[Any], Weights]:
         members, (features, _) = batch
-        return members, equal_weights(features, scales_for(features, probes, tuning.near))
+        return members, scaled_equally(features, probes, tuning.near, tuning.usual_scale)
 
     others = [image for image in images if not image.labels]
     batches = (with_patches(store, batch) for batch in batched(others, _BATCH))

@@ -34,7 +34,6 @@ FROM unnest(%(ids)b::bigint[], %(revisions)s::bigint[], %(scales)b::float8[], %(
     given (id, revision, scale, levels)
 JOIN gcsearch.patches p ON p.image_id = given.id
 JOIN gcsearch.images i ON i.id = given.id AND i.revision = coalesce(given.revision, i.revision)
-WHERE given.scale <> 'NaN'
 ORDER BY given.id FOR KEY SHARE OF p SKIP LOCKED
 ON CONFLICT (image_id) DO UPDATE SET (scale, levels) = (excluded.scale, excluded.levels)
 
