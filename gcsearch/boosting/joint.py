@@ -1,5 +1,7 @@
 """Joint Boosting: contexts that share stumps (Amores, Sebe and Radeva, section V-B)."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -19,20 +21,35 @@ SHARING = 0.85
 """A context joins a shared stump that gains it this much of what its own best would."""
 
 
-def fit(positives: Samples, negatives: Samples, rounds: int) -> NDArray[np.int8]:
+class Pace(NamedTuple):
+    """The two steps, and the rounds for which one measurement of the gains serves."""
+
+    negative_step: float = NEGATIVE_STEP
+    positive_step: float = POSITIVE_STEP
+    stride: int = 1
+
+
+USUAL_PACE = Pace()
+
+
+def fit(
+    positives: Samples, negatives: Samples, rounds: int, pace: Pace = USUAL_PACE
+) -> NDArray[np.int8]:
     """Give each context up to ``rounds`` stumps, as (n_contexts, n_stumps) weights of -1, 0, 1."""
     contexts = np.arange(len(positives.weights))
     votes = np.zeros((len(contexts), positives.fired.shape[1]), np.int8)
-    for _ in range(rounds):
-        hits, alarms = positives.firing_rates(), negatives.firing_rates()
-        slopes, rates = hits - alarms, (hits + alarms) / 2
-        # The fall in squared error that each regression stump gives, signed like its slope.
-        gains = slopes * np.abs(slopes) / (rates * (1 - rates) + SMOOTHING) * (votes == 0)
+    for turn in range(rounds):
+        if turn % pace.stride == 0:
+            hits, alarms = positives.firing_rates(), negatives.firing_rates()
+            slopes, rates = hits - alarms, (hits + alarms) / 2
+            # The fall in squared error that each regression stump gives, signed like its slope.
+            gains = slopes * np.abs(slopes) / (rates * (1 - rates) + SMOOTHING) * (votes == 0)
         stumps = share_stumps(gains, SHARING)
         signs = np.sign(gains[contexts, stumps])
         votes[contexts, stumps] += signs.astype(np.int8)
-        positives = positives.reweighted(stumps, np.exp(-POSITIVE_STEP * signs))
-        negatives = negatives.reweighted(stumps, np.exp(NEGATIVE_STEP * signs))
+        gains[contexts, stumps] = 0
+        positives = positives.reweighted(stumps, np.exp(-pace.positive_step * signs))
+        negatives = negatives.reweighted(stumps, np.exp(pace.negative_step * signs))
     return votes
 
 
