@@ -75,7 +75,9 @@ class PaperFeatures:
         xs, ys = np.ascontiguousarray(points.T)
         references = points[farthest_points(xs, ys, np.ones_like(xs), count)]
         radii = tuple(scale / 2 for scale in SCALES)
-        shares = correlograms(points, contours.attributes / len(points), references, radii)
+        shares = correlograms(
+            points, contours.attributes / np.float32(len(points)), references, radii
+        )
         positions = np.rint((references + 1) / contours.size * 255).astype(np.uint8)
         return Constellation(
             self.quantise(shares).reshape(-1, self.dims),
@@ -88,8 +90,10 @@ class PaperFeatures:
         zoom = SIDE / np.sqrt(pixels[..., 0].size)
         height, width = (max(1, round(side * zoom / 2)) for side in pixels.shape[:2])
         method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
-        resized = np.asarray(cv2.resize(pixels, (2 * width, 2 * height), interpolation=method))
-        luv = np.asarray(cv2.cvtColor(resized, cv2.COLOR_RGB2Luv))
+        resized = np.asarray(
+            cv2.resize(pixels, (2 * width, 2 * height), interpolation=method), np.uint8
+        )
+        luv = np.asarray(cv2.cvtColor(resized, cv2.COLOR_RGB2Luv), np.uint8)
         if self.grey:
             luv[..., 1:] = 0
         channels = luv[..., :1] if self.grey else resized
@@ -125,9 +129,9 @@ class PaperFeatures:
         return np.asarray(cv2.resize(drawn, pixels.shape[1::-1], interpolation=cv2.INTER_LINEAR))
 
     def _palette(self) -> list[tuple[int, int, int]]:
-        """The RGB at the middle of each colour bin."""
+        """The RGB at the middle of each colour bin. A grey has one channel for all three."""
         middles = ([(256 * step + 128) // n for step in range(n)] for n in self.colour_bins)
-        return [(*colour, *colour, *colour)[:3] for colour in product(*middles)]
+        return [(one[0], one[len(one) // 2], one[-1]) for one in product(*middles)]
 
 
 def fuzzy_colours(
