@@ -42,6 +42,8 @@ def postgres(tmp_path_factory):
     """One real server for the whole run, with a migrated database to clone."""
     server = EmbeddedServer(tmp_path_factory.mktemp("postgres"))
     with psycopg.connect(server.start(), autocommit=True) as admin:
+        admin.execute("ALTER SYSTEM SET fsync = off")  # Tests of crashes have servers of their own.
+        admin.execute("SELECT pg_reload_conf()")
         admin.execute("CREATE DATABASE migrated")
     gcsearch.migrate(make_conninfo(server.url, dbname="migrated"))
     yield server

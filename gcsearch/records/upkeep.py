@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from gcsearch.records.attachments import Attachment, Backlog
+from gcsearch.records.network import NetworkSettings
 from gcsearch.records.results import Failure
 
 
@@ -26,6 +27,7 @@ class Status:
 
     collection: str
     features: str | None
+    network: NetworkSettings | None
     images: int
     removed: int
     segments: int
@@ -49,7 +51,7 @@ class Compaction:
     busy: list[str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Damage:
     """What is wrong with the stored data of one image."""
 

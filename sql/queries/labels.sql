@@ -1,8 +1,10 @@
 -- name: upsert
 -- Saying again that an object is present, without regions, keeps the regions marked before.
+-- Images are locked in key order, as by every other writer.
 INSERT INTO gcsearch.labels AS stored (image_id, name, present, regions)
 SELECT image_id, name, present, regions
-FROM jsonb_populate_recordset(NULL::gcsearch.labels, %(labels)s) ORDER BY image_id, name
+FROM jsonb_populate_recordset(NULL::gcsearch.labels, %(labels)s)
+JOIN gcsearch.images i ON i.id = image_id ORDER BY i.key, name FOR KEY SHARE OF i
 ON CONFLICT (image_id, name) DO UPDATE SET
     present = excluded.present,
     regions = CASE WHEN excluded.present AND excluded.regions = '[]'
