@@ -185,6 +185,12 @@ def annotated(root: Path) -> list[Photo]:
     return sorted(photos, key=lambda photo: photo.path)
 
 
+def every_photo(root: Path) -> list[Photo]:
+    """`in_folders`, with the marks of those that are `annotated`."""
+    marked = {photo.path: photo for photo in annotated(root)}
+    return [marked.get(photo.path, photo) for photo in in_folders(root)]
+
+
 def _names(photos: Iterable[Photo]) -> list[str]:
     return sorted({name for photo in photos for name in photo.objects})
 
