@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 
 from gcsearch.boosting.samples import Samples
 
-NEGATIVE_STEP = 0.5
+NEGATIVE_STEP = 0.7
 """How far a vote moves the log weight of a negative."""
 
 POSITIVE_STEP = 0.1
 """The same for a positive. Small, since a few examples are soon learned by heart."""
 
-SMOOTHING = 0.1
+SMOOTHING = 0.04
 """Added to a stump's variance, so that rare stumps do not win by chance."""
 
-SHARING = 0.85
+SHARING = 0.9
 """A context joins a shared stump that gains it this much of what its own best would."""
 
 

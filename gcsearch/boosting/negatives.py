@@ -1,14 +1,30 @@
-"""The images that an object is told apart from."""
+"""The images that an object is told apart from, and the hardest descriptors in them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 from gcsearch.boosting import scan
-from gcsearch.records.descriptors import Segment
-from gcsearch.records.learning import Model, Negatives
+from gcsearch.boosting.instances import index
+from gcsearch.boosting.samples import Samples
+from gcsearch.records.descriptors import Features, Pixels, Segment
+from gcsearch.records.learning import Evidence, Model, Negatives
+
+FEWEST = 24
+"""Fewer negatives than this are made up to it from the examples."""
+
+HARDEST = 25
+"""The images from which each context takes its best match, at each turn of mining."""
+
+CORRECTION = 4.0
+"""What a descriptor weighs when a user has marked its image as wrong."""
+
+Picks = NDArray[np.intp]
+"""(n, 2): an image of the background, and a descriptor of it."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +36,10 @@ class Background:
     def __len__(self) -> int:
         return len(self.negatives.slots)
 
+    @property
+    def unlabelled(self) -> NDArray[np.bool_]:
+        return np.equal(self.negatives.evidence, Evidence.UNLABELLED)
+
     def matches(self, model: Model) -> tuple[scan.Sums, NDArray[np.int16]]:
         """As `scan.matches`."""
         segments, slots = self.negatives.segments, self.negatives.slots
@@ -27,21 +47,76 @@ class Background:
         best, where = zip(*(scan.matches(segment, model) for segment in segments), strict=True)
         return np.concatenate(best, axis=2)[..., order], np.concatenate(where, axis=2)[..., order]
 
+    def draw(self, count: int, rng: np.random.Generator) -> Picks:
+        images = rng.integers(len(self), size=count)
+        sizes = np.array([sum(segment.points) for segment in self.negatives.segments])
+        descriptors = rng.random(count) * sizes[self.negatives.slots[images, 0]]
+        return np.column_stack([images, descriptors.astype(np.intp)])
+
+    def hardest(self, model: Model, trusted: NDArray[np.bool_]) -> Picks:
+        """Each context's best matches in the ``trusted`` images, and in every correction."""
+        best, where = self.matches(model)
+        # The view's total counts too, so that contexts mend the mistakes of the whole model.
+        hardness = _standard(best) + _standard(scan.totals(best, model))[model.views]
+        scales = hardness.argmax(axis=1)[:, None]
+        descriptors = np.take_along_axis(where, scales, axis=1)[:, 0]
+        candidates = np.flatnonzero(trusted)
+        ranks = np.argsort(-hardness.max(axis=1)[:, candidates], axis=1, kind="stable")
+        wrong = np.flatnonzero(self.negatives.evidence == Evidence.MARKED_WRONG)
+        images = np.hstack([candidates[ranks[:, :HARDEST]], np.tile(wrong, (len(ranks), 1))])
+        return np.column_stack([images.ravel(), np.take_along_axis(descriptors, images, 1).ravel()])
+
     def fired(self, images: NDArray[np.intp], descriptors: NDArray[np.intp]) -> NDArray[np.uint8]:
         """The (n, n_stumps) stumps that fire on one descriptor of each of n images."""
         segments, slots = self.negatives.segments, self.negatives.slots[images]
         fired = np.empty((len(images), len(segments[0].stumps)), np.uint8)
-        for index, segment in enumerate(segments):
-            here = slots[:, 0] == index
+        for at, segment in enumerate(segments):
+            here = slots[:, 0] == at
             fired[here] = _read(segment, slots[here, 1], descriptors[here])
         return fired
 
-    def sample(self, count: int, rng: np.random.Generator) -> NDArray[np.uint8]:
-        """`fired` for ``count`` descriptors drawn at random."""
-        images = rng.integers(len(self), size=count)
-        sizes = np.array([sum(segment.points) for segment in self.negatives.segments])
-        descriptors = rng.random(count) * sizes[self.negatives.slots[images, 0]]
-        return self.fired(images, descriptors.astype(np.intp))
+    def samples(self, picks: Picks, n_contexts: int) -> Samples:
+        """The picked descriptors, and that of a blank image, as negatives of every context."""
+        images, descriptors = np.unique(picks, axis=0).T
+        fired = np.pad(self.fired(images, descriptors), ((0, 1), (0, 0)))
+        wrong = self.negatives.evidence[images] == Evidence.MARKED_WRONG
+        weights = np.append(np.where(wrong, CORRECTION, 1), len(images) / 50)
+        return Samples(fired, np.tile(weights.astype(np.float32), (n_contexts, 1)))
+
+
+def gather(
+    negatives: Negatives, examples: Sequence[Pixels], features: Features, rng: np.random.Generator
+) -> Background:
+    """The given negatives and, where they are few, jumbled examples."""
+    missing = FEWEST - len(negatives.slots)
+    if missing <= 0 and negatives.backdrops:
+        return Background(negatives)
+    jumbles = [_jumble(examples[at % len(examples)], rng) for at in range(FEWEST)]
+    slots = np.column_stack([np.full(FEWEST, len(negatives.segments)), np.arange(FEWEST)])
+    return Background(
+        Negatives(
+            [*negatives.segments, index(jumbles, features)],
+            np.concatenate([negatives.slots, slots]),
+            np.append(negatives.evidence, np.full(FEWEST, Evidence.OTHER_LABEL, np.uint8)),
+            [*negatives.backdrops, *jumbles],
+        )
+    )
+
+
+def _jumble(pixels: Pixels, rng: np.random.Generator) -> Pixels:
+    """The same textures and colours in another arrangement: turned far, and wrapped around."""
+    height, width = pixels.shape[:2]
+    angle, zoom = rng.uniform((50, 1), (310, 2))
+    turn = np.asarray(cv2.getRotationMatrix2D((width / 2, height / 2), angle, zoom), np.float64)
+    turn[:, 2] += rng.uniform(-0.5, 0.5, 2) * (width, height)
+    return np.asarray(cv2.warpAffine(pixels, turn, (width, height), borderMode=cv2.BORDER_WRAP))
+
+
+def _standard(values: scan.Sums) -> NDArray[np.float32]:
+    """Each of (n, n_scales, n_images) tables in deviations of its images' best values."""
+    deviations = values.max(axis=1).std(axis=1, dtype=np.float32) + np.float32(0.1)
+    standard: NDArray[np.float32] = values.astype(np.float32) / deviations[:, None, None]
+    return standard
 
 
 def _read(

@@ -17,13 +17,13 @@ _BLOCK = 2048  # Bytes of a list at a time, so that their sums stay in the first
 
 def context_sums(segment: Segment, model: Model) -> Sums:
     """The summed weights of the stumps that fire, as (n_contexts, n_descriptors, n_images)."""
-    return np.stack([sums.copy() for sums in _each_context(segment, model)])
+    return np.stack([sums.copy() for sums in each_context(segment, model)])
 
 
 def responses(segment: Segment, model: Model) -> Sums:
     """Each context's best sum, before its floor, as (n_contexts, n_scales, n_images)."""
     scales = np.cumsum((0, *segment.points))
-    return np.stack([best_per_scale(sums, scales) for sums in _each_context(segment, model)])
+    return np.stack([_best_per_scale(sums, scales) for sums in each_context(segment, model)])
 
 
 def votes(segment: Segment, model: Model) -> NDArray[np.int32]:
@@ -47,11 +47,11 @@ def totals(responses: Sums, model: Model) -> NDArray[np.int32]:
 def matches(segment: Segment, model: Model) -> tuple[Sums, NDArray[np.int16]]:
     """`responses`, and the first descriptor that gives each."""
     scales = np.cumsum((0, *segment.points))
-    found = [_match_per_scale(sums, scales) for sums in _each_context(segment, model)]
+    found = [_match_per_scale(sums, scales) for sums in each_context(segment, model)]
     return np.stack([best for best, _ in found]), np.stack([where for _, where in found])
 
 
-def _each_context(segment: Segment, model: Model) -> Iterator[Sums]:
+def each_context(segment: Segment, model: Model) -> Iterator[Sums]:
     """Yield (n_descriptors, n_images) sums per context, in a buffer that the next overwrites."""
     n_lists, n_descriptors, n_bytes = segment.hits.shape
     lists = np.ascontiguousarray(segment.hits).reshape(n_lists, -1)
@@ -93,7 +93,7 @@ def _add_lists(lists: NDArray[np.uint8], rows: NDArray[np.intp], weights: Sums, 
 
 
 @njit(cache=True, nogil=True)
-def best_per_scale(sums: Sums, scales: NDArray[np.intp]) -> Sums:
+def _best_per_scale(sums: Sums, scales: NDArray[np.intp]) -> Sums:
     best = sums[scales[:-1]]
     for scale in range(len(best)):
         for descriptor in range(scales[scale] + 1, scales[scale + 1]):
@@ -104,7 +104,7 @@ def best_per_scale(sums: Sums, scales: NDArray[np.intp]) -> Sums:
 
 @njit(cache=True, nogil=True)
 def _match_per_scale(sums: Sums, scales: NDArray[np.intp]) -> tuple[Sums, NDArray[np.int16]]:
-    best = best_per_scale(sums, scales)
+    best = _best_per_scale(sums, scales)
     where = np.empty(best.shape, np.int16)
     for scale in range(len(best)):
         top, first = best[scale], where[scale]

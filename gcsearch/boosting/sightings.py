@@ -1,43 +1,23 @@
-"""Describe each example object several times over: mirrored, and set against other scenes."""
+"""An object's descriptors, placed in the frame of its box."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from gcsearch.records.descriptors import Constellation, Features, Pixels
-from gcsearch.records.labels import Box
+from gcsearch.boosting.instances import Instance
+from gcsearch.records.descriptors import Features
 
-REACH = 0.45
+REACH = 0.36
 """The radius of a context, as a share of its object's sqrt(width * height)."""
 
-MARGIN = 0.1
-SIZES = (0.4, 0.7)
-
-
-@dataclass(frozen=True)
-class Scene:
-    """Pixels, and the box of one object in them."""
-
-    pixels: Pixels
-    box: Box
-
-    def mirrored(self) -> "Scene":
-        x = self.pixels.shape[1] - self.box.x - self.box.width
-        return Scene(np.asarray(cv2.flip(self.pixels, 1)), self.box._replace(x=x))
-
-    @property
-    def size(self) -> float:
-        """The object's sqrt(area) as a share of the image's."""
-        height, width = self.pixels.shape[:2]
-        return float(np.sqrt(self.box.width * self.box.height / (width * height)))
+NEAR_PLACE, NEAR_SCALE = 0.15, 0.3
+"""What makes a distance of one: a share of the box, and the log of a ratio of radii."""
 
 
 @dataclass(frozen=True)
 class Sighting:
-    """The descriptors of a scene at the scales that suit its object.
+    """The descriptors of one side of a shot, at the scales that suit its object.
 
     Attributes
     ----------
@@ -55,6 +35,14 @@ class Sighting:
     misfits: NDArray[np.float64]
     boxes: NDArray[np.float64]
 
+    def distances(self, anchors: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The (n_anchors, n) squared distances, in place and scale, from (n_anchors, 2) places."""
+        across, down = (
+            np.subtract.outer(*axis) for axis in zip(anchors.T, self.places.T, strict=True)
+        )
+        distances: NDArray[np.float64] = (across**2 + down**2) / NEAR_PLACE**2
+        return distances + (self.misfits / NEAR_SCALE) ** 2
+
 
 def fired_stumps(levels: NDArray[np.uint8], highest: int) -> NDArray[np.uint8]:
     """(n, dims) levels to (n, dims * highest) zeros and ones, in the order of `every_stump`."""
@@ -62,39 +50,20 @@ def fired_stumps(levels: NDArray[np.uint8], highest: int) -> NDArray[np.uint8]:
     return fired.reshape(len(levels), -1).view(np.uint8)
 
 
-def sight(scene: Scene, constellation: Constellation, features: Features) -> Sighting:
-    height, width = scene.pixels.shape[:2]
+def sight(instance: Instance, mirrored: bool, features: Features) -> Sighting:
+    constellation, frame = instance.shot.sides[mirrored], instance.shot.frame
     radii = np.repeat(features.radii, constellation.points)
-    misfits = np.log(radii / (REACH * scene.size))
-    kept = np.abs(misfits) <= max(np.abs(misfits).min(), 0.27)
-    corner, extent = np.array(scene.box).reshape(2, 2)
-    offsets = constellation.positions[kept] / 255 * (width, height) - corner - extent / 2
+    misfits = np.log(radii / (REACH * instance.size))
+    kept = np.abs(misfits) <= max(np.abs(misfits).min(), 0.9 * NEAR_SCALE)
+    corner, extent = np.reshape(instance.region.box, (2, 2))
+    centre = corner + extent / 2
+    if mirrored:
+        centre[0] = frame[0] - centre[0]
+    offsets = constellation.positions[kept] / 255 * frame - centre
     boxes = np.column_stack([-offsets, np.broadcast_to(extent, offsets.shape)])
     return Sighting(
         fired_stumps(constellation.levels[kept], features.levels),
         offsets / extent,
         misfits[kept],
-        boxes / (radii[kept, None] * np.sqrt(width * height)),
+        boxes / (radii[kept, None] * np.sqrt(np.prod(frame))),
     )
-
-
-def transplant(
-    scene: Scene, backdrops: Sequence[Pixels], area: int, rng: np.random.Generator
-) -> Scene:
-    """The object and a little of its surroundings, at another size and place in a backdrop."""
-    x, y, width, height = scene.box
-    left, top = (max(0, int(v)) for v in (x - MARGIN * width, y - MARGIN * height))
-    right, bottom = (int(v) + 1 for v in (x + (1 + MARGIN) * width, y + (1 + MARGIN) * height))
-    cutting = scene.pixels[top:bottom, left:right]
-    zoom = rng.uniform(*SIZES) * np.sqrt(area / (width * height))
-    aspect = np.clip(width / height, 1 / 4, 4) ** 0.5
-    canvas_size = np.rint(np.sqrt(area * aspect ** np.array([1, -1]))).astype(int)
-    size = np.clip(np.rint(zoom * np.array(cutting.shape[1::-1])).astype(int), 1, None)
-    canvas_size = np.maximum(canvas_size, size)
-    canvas = np.asarray(cv2.resize(backdrops[rng.integers(len(backdrops))], canvas_size.tolist()))
-    across, down = rng.integers(canvas_size - size + 1)
-    canvas[down : down + size[1], across : across + size[0]] = cv2.resize(
-        cutting, size.tolist(), interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
-    )
-    zooms = np.tile(size / cutting.shape[1::-1], 2)
-    return Scene(canvas, Box(*((x - left, y - top, width, height) * zooms + (across, down, 0, 0))))

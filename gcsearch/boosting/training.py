@@ -1,44 +1,42 @@
 """Learn a constellation of contexts from examples (Amores, Sebe and Radeva, section IV)."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from numpy.typing import NDArray
 
-from gcsearch.boosting import joint, scan
-from gcsearch.boosting.locate import locate
-from gcsearch.boosting.negatives import Background
-from gcsearch.boosting.postings import every_stump, pack
+from gcsearch.boosting import adaboost, joint, scan
+from gcsearch.boosting.assembly import assemble, weigh_contexts, weigh_views
+from gcsearch.boosting.calibration import FOLDS, Trial, calibrate, trusted_negatives
+from gcsearch.boosting.correspondence import Correspondence
+from gcsearch.boosting.discovery import discover, found_in, whole_frames
+from gcsearch.boosting.instances import Instance, Shot, index, shoot, transplant
+from gcsearch.boosting.negatives import Background, gather
+from gcsearch.boosting.postings import pack
 from gcsearch.boosting.samples import Samples
-from gcsearch.boosting.sightings import REACH, Scene, sight, transplant
 from gcsearch.errors import InputError
 from gcsearch.records.descriptors import Features
-from gcsearch.records.labels import Box
-from gcsearch.records.learning import Evidence, Example, Model, Negatives
+from gcsearch.records.labels import Box, Region
+from gcsearch.records.learning import Example, Model, Negatives
 from gcsearch.settings import TrainingSettings
 
-K = dict(
-    C=48,
-    k=40,
-    k0=12,
-    spread=0.5,
-    near=0.15,
-    copies=1,
-    cw=0.5,
-    hard=75,
-    mine=1,
-    beta=0.5,
-    pp=2.0,
-    mb=0.5,
-    sb=1.0,
-    norm=0,
-    floor=-9.0,
-    most=60,
-    gain=0,
-    flip=1,
-    rand=1000,
-)
+Item = TypeVar("Item")
+
+CONTEXTS = 48
+DIMS_PER_STUMP = 32
+"""Sets the default rounds so that a scan stays ten times faster than one over float vectors."""
+
+DRAFT_ROUNDS = (12, 20)
+"""The lengths of the models that only serve to re-match and to mine hard negatives."""
+
+MOST_INSTANCES = 96
+MOST_COPIES = 32
+RANDOM_NEGATIVES = 400
+FEWEST_TO_DISCOVER = 3
 
 
 def train(
@@ -49,175 +47,118 @@ def train(
 ) -> Model:
     """Learn the object that ``examples`` share. The same arguments give the same model."""
     rng = np.random.default_rng(settings.seed)
-    examples = [e for e in examples[: K["most"]] if any(features.describe(e.pixels).points)]
-    if not examples:
-        raise InputError("The examples are blank. Give pictures that show the object.")
-    if len(negatives.slots) < 8:
-        turned = [np.ascontiguousarray(np.rot90(e.pixels, t)) for e in examples for t in (1, 2, 3)]
-        segment = pack(
-            [features.describe(p) for p in turned],
-            [p.shape[1::-1] for p in turned],
-            features.levels,
+    marked, unmarked = _describe(examples, features)
+    shots = [*(instance.shot for instance in marked), *unmarked]
+    background = gather(negatives, [shot.pixels for shot in shots], features, rng)
+    learner = _Learner(background, features, settings, rng)
+    if not unmarked:
+        found = []
+    elif marked:
+        found, _ = found_in(unmarked, learner.learn(marked, in_colour=False), features)
+    elif len(unmarked) >= FEWEST_TO_DISCOVER:
+        random = background.fired(*background.draw(RANDOM_NEGATIVES // 2, rng).T)
+        found = discover(
+            unmarked, index(background.negatives.backdrops, features), random, features
         )
-        slots = np.column_stack([np.zeros(len(turned), np.intp), np.arange(len(turned))])
-        negatives = Negatives([segment], slots, np.ones(len(turned), np.uint8), turned)
-    background = Background(negatives)
-    scenes = [Scene(e.pixels, r.box) for e in examples for r in e.regions]
-    bare = [e.pixels for e in examples if not e.regions]
-    if scenes and bare:
-        model = _learn(scenes, background, features, settings, rng)
-        found = locate(
-            pack(
-                [features.describe(p) for p in bare],
-                [p.shape[1::-1] for p in bare],
-                features.levels,
-            ),
-            model,
-        )
-        first = np.unique(found.images, return_index=True)[1]
-        scenes += [
-            Scene(p, Box(*b)) for p, b in zip(bare, found.boxes[first].tolist(), strict=True)
-        ]
     else:
-        scenes += [Scene(p, Box(0, 0, p.shape[1], p.shape[0])) for p in bare]
-    return _learn(scenes, background, features, settings, rng)
+        found = whole_frames(unmarked)
+    return learner.learn([*marked, *found], in_colour=True)
 
 
-def _learn(scenes, background, features, settings, rng):
-    backdrops = background.negatives.backdrops or [np.full((1, 1, 3), 128, np.uint8)]
-    sightings, owner, side, trust = [], [], [], []
-    for index, scene in enumerate(scenes):
-        for copy in range(1 + K["copies"]):
-            for mirrored in (0, 1):
-                shown = transplant(scene, backdrops, features.working_area, rng) if copy else scene
-                shown = shown.mirrored() if mirrored else shown
-                sightings.append(sight(shown, features.describe(shown.pixels), features))
-                owner.append(index), side.append(mirrored), trust.append(K["cw"] if copy else 1)
-    owner, side, trust = np.array(owner), np.array(side), np.array(trust)
-    count = (settings.contexts or K["C"]) // 2 or 1
-    turn = np.arange(count)
-    radius = K["spread"] * np.sqrt((turn + 0.5) / count)
-    anchors = np.column_stack([radius * np.cos(turn * 2.39996), radius * np.sin(turn * 2.39996)])
-    costs = [
-        ((anchors[:, None] - s.places) ** 2).sum(-1) / K["near"] ** 2 + (s.misfits / 0.3) ** 2
-        for s in sightings
+def _describe(examples: Sequence[Example], features: Features) -> tuple[list[Instance], list[Shot]]:
+    """The marked objects and the unmarked images, as many as are worth learning from."""
+    marked = [(one, regions) for one in examples if (regions := _visible_regions(one))]
+    bare = [one for one in examples if not _visible_regions(one)]
+    taken = _evenly(marked, MOST_INSTANCES)
+    taken += [(one, []) for one in _evenly(bare, MOST_INSTANCES - len(taken))]
+    shots = shoot([one.pixels for one, _ in taken], features)
+    shown = [
+        (shot, regions) for shot, (_, regions) in zip(shots, taken, strict=True) if not shot.blank
     ]
+    if not shown:
+        raise InputError("The examples are blank. Give pictures that show the object.")
+    instances = [Instance(shot, one, marked=True) for shot, regions in shown for one in regions]
+    return _evenly(instances, MOST_INSTANCES), [shot for shot, regions in shown if not regions]
 
-    def soft(z):
-        z = np.exp(z - z.max(1, keepdims=True))
-        z[z < 0.05] = 0
-        return (z / z.sum(1, keepdims=True)).astype(np.float32)
 
-    random = background.sample(4000, rng)
-    centred = random.astype(np.float32)
-    mean = centred.mean(0)
-    centred -= mean
-    factor = cho_factor(
-        centred.T @ centred / len(centred) + 0.1 * np.eye(len(mean), dtype=np.float32)
-    )
-    looks = np.zeros((len(scenes), 2, count, len(mean)), np.float32)
-    for s, c, o, m, t in zip(sightings, costs, owner, side, trust):
-        looks[o, m] += t * (soft(-4 * c) @ s.fired - mean)
-    lean = looks[:, 0] - looks[:, 1]
-    white = cho_solve(factor, lean.reshape(-1, len(mean)).T).T
-    agreement = white.reshape(len(scenes), -1) @ lean.reshape(len(scenes), -1).T
-    np.fill_diagonal(agreement, 0)
-    lead = np.linalg.eigh(agreement)[1][:, -1]
-    flips = lead * np.sign(np.sign(lead).sum() + 0.1) * K["flip"] < 0
-    view_of = side ^ flips[owner]
-    views = np.repeat([0, 1], count).astype(np.int32)
-    positives = np.concatenate([s.fired for s in sightings])
-    stumps = every_stump(features.dims, features.levels)
+def _visible_regions(example: Example) -> list[Region]:
+    """The regions, cut to the image, that still cover a pixel."""
+    regions = []
+    for region in example.regions:
+        corner, extent = np.reshape(region.box, (2, 2))
+        start, stop = np.clip([corner, corner + extent], 0, example.pixels.shape[1::-1])
+        if (stop - start >= 1).all():
+            regions.append(replace(region, box=Box(*start, *(stop - start))))
+    return regions
 
-    def weigh(votes):
-        blocks = []
-        for s, c, v, t in zip(sightings, costs, view_of, trust):
-            block = np.zeros((2 * count, len(s.fired)), np.float32)
-            block[views == v] = t * soft(
-                -4 * c
-                if votes is None
-                else K["beta"] * (votes[views == v].astype(np.float32) @ s.fired.T) - K["pp"] * c
+
+def _evenly(items: Sequence[Item], most: int) -> list[Item]:
+    count = min(len(items), most)
+    return [items[at * len(items) // count] for at in range(count)]
+
+
+@dataclass(frozen=True)
+class _Learner:
+    background: Background
+    features: Features
+    settings: TrainingSettings
+    rng: np.random.Generator
+
+    def learn(self, instances: Sequence[Instance], in_colour: bool) -> Model:
+        """Boost, then re-match and mine hard negatives with each draft, and boost again."""
+        background, features = self.background, self.features
+        n_contexts = self.settings.contexts or CONTEXTS
+        rounds = self.settings.rounds or features.dims // DIMS_PER_STUMP
+        negatives = background.samples(background.draw(RANDOM_NEGATIVES, self.rng), n_contexts)
+        backdrops = background.negatives.backdrops
+        copies = transplant(instances[:MOST_COPIES], backdrops, features, self.rng)
+        parts = Correspondence(instances, copies, n_contexts, negatives.fired, features)
+        trial = self._trial(instances, parts.flipped)
+        positives = parts.match()
+        trusted = np.ones(len(background), np.bool_)
+        picks = np.empty((0, 2), np.intp)
+        for length in DRAFT_ROUNDS:
+            boost = partial(self._boost, rounds=length, in_colour=in_colour)
+            votes = boost(positives.samples, negatives)
+            draft = assemble(votes, parts.views, positives.boxes, features)
+            if background.unlabelled.any():
+                lead = trial.lead(positives, negatives, boost, np.ones(len(background), np.bool_))
+                trusted = trusted_negatives(self._votes(draft), background.unlabelled, lead)
+            picks = np.concatenate([picks, background.hardest(draft, trusted)])
+            negatives = background.samples(picks[trusted[picks[:, 0]]], n_contexts)
+            positives = parts.match(votes)
+
+        boost = partial(self._boost, rounds=rounds, in_colour=in_colour)
+        lead = trial.lead(positives, negatives, boost, trusted)
+        votes = boost(positives.samples, negatives)
+        model = assemble(votes, parts.views, positives.boxes, features)
+        others = background.matches(model)[0][..., trusted]
+        model = weigh_contexts(model, votes, positives.samples, others)
+        model = weigh_views(model, others, [one.size for one in instances], parts.flipped)
+        return calibrate(model, scan.totals(others, model).max(axis=(0, 1)), lead)
+
+    def _boost(
+        self, positives: Samples, negatives: Samples, rounds: int, in_colour: bool
+    ) -> NDArray[np.int8]:
+        if not in_colour:
+            grey = np.repeat(
+                [cue.colour is None for cue in self.features.cues()], self.features.levels
             )
-            blocks.append(block)
-        return np.concatenate(blocks, axis=1)
+            positives = replace(positives, fired=positives.fired * grey)
+            negatives = replace(negatives, fired=negatives.fired * grey)
+        booster = adaboost if self.settings.booster == "adaboost" else joint
+        votes: NDArray[np.int8] = booster.fit(positives, negatives, rounds)
+        return votes
 
-    def compile_(votes, weights):
-        used = votes.any(0)
-        boxes = (
-            weights @ np.concatenate([s.boxes for s in sightings]) / weights.sum(1, keepdims=True)
+    def _votes(self, model: Model) -> NDArray[np.int32]:
+        best: NDArray[np.int32] = scan.totals(self.background.matches(model)[0], model).max(
+            axis=(0, 1)
         )
-        return Model(
-            stumps[used],
-            votes[:, used],
-            np.full(2 * count, -127, np.int32),
-            np.full(2 * count, 4, np.int32),
-            views,
-            np.zeros((2, len(features.radii)), np.int32),
-            np.array(features.radii, np.float32),
-            boxes.astype(np.float32),
-            0.0,
-            1.0,
-            0.5,
-        )
+        return best
 
-    def boost(weights, others, rounds, mass=1):
-        others = np.concatenate([others, np.zeros((1, len(mean)), np.uint8)])
-        against = np.ones((2 * count, len(others)), np.float32)
-        against[:, :-1] = mass
-        return joint.fit(
-            Samples(positives[weights.any(0)], np.ascontiguousarray(weights[:, weights.any(0)])),
-            Samples(others, against),
-            rounds,
-        )
-
-    weights = weigh(None)
-    votes = boost(weights, random[: K["rand"]], K["k0"])
-    pool = np.zeros(0, np.intp)
-    for _ in range(K["mine"]):
-        model = compile_(votes, weights)
-        best, where = background.matches(model)
-        scale = best.argmax(1)[:, None]
-        top, where = (
-            np.take_along_axis(best, scale, 1)[:, 0],
-            np.take_along_axis(where, scale, 1)[:, 0],
-        )
-        top = top + rng.random(top.shape)
-        total = scan.totals(best, model).max((0, 1))
-        top[
-            :,
-            (background.negatives.evidence == Evidence.UNLABELLED)
-            & (total > np.quantile(total, 0.9)),
-        ] = -999
-        images = np.argsort(-top, axis=1)[:, : min(K["hard"], int(0.9 * len(background)))]
-        pool = np.union1d(pool, images * 65536 + np.take_along_axis(where, images, 1))
-        weights = weigh(votes)
-        votes = boost(
-            weights, background.fired(pool // 65536, pool % 65536), settings.rounds or K["k"]
-        )
-    model = compile_(votes, weights)
-    best, _ = background.matches(model)
-    top = best.max(1).astype(float)
-    own = (weights * (votes.astype(np.float32) @ positives.T)).sum(1) / weights.sum(1)
-    if K["gain"]:
-        g = (np.maximum(own - top.mean(1), 0.1) / top.std(1)) ** (K["gain"] - 1) / top.std(1)
-        model = replace(model, gains=np.maximum(1, np.rint(4 * g / g.mean())).astype(np.int32))
-    model = replace(
-        model,
-        floors=np.maximum(-127, np.rint(top.mean(1) + K["floor"] * top.std(1))).astype(np.int32),
-    )
-    totals = scan.totals(best, model)
-    deviation = totals.max(1).std(1).mean()
-    sizes = np.log([REACH * scene.size for scene in scenes])
-    distance = np.abs(np.log(features.radii)[:, None] - sizes).min(1)
-    biases = (
-        -totals.max(1).mean(1)[:, None]
-        - K["sb"] * deviation * distance
-        - K["mb"] * deviation * (1 - 2 * flips.mean()) * np.array([[0], [1]])
-    )
-    if K["norm"]:
-        biases -= K["norm"] * (totals.mean(2) - totals.mean((1, 2))[:, None])
-    model = replace(model, biases=np.rint(biases).astype(np.int32))
-    final = scan.totals(best, model).max((0, 1))
-    return replace(
-        model, midpoint=float(np.median(final) + 2.7 * deviation), spread=float(deviation / 2 + 1)
-    )
+    def _trial(self, instances: Sequence[Instance], flipped: NDArray[np.bool_]) -> Trial:
+        shots = [instance.shot for instance in instances]
+        facing = [shot.sides[side] for shot, side in zip(shots, flipped.tolist(), strict=True)]
+        images = np.cumsum([0, *(one is not other for one, other in pairwise(shots))])
+        examples = pack(facing, [shot.frame for shot in shots], self.features.levels)
+        return Trial(examples, images % FOLDS, self.background, self.features)

@@ -1,105 +1,88 @@
-"""The default features: soft Generalized Correlograms of edges and colour."""
+"""The default features: soft Generalized Correlograms of edges, lines and colour."""
+
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from gcsearch.features import edges
-from gcsearch.features.correlogram import Ring, log_polar_cells, pool
+from gcsearch.features import attributes, edges
+from gcsearch.features.correlogram import CHANNELS, Ring, log_polar_cells, pool
 from gcsearch.features.references import farthest_points
 from gcsearch.records.descriptors import Constellation, Pixels
 from gcsearch.records.explanation import Cue
 
-REACH = 10
+RADIUS = 10
 """A descriptor's radius in map sites, at every scale."""
 
 CELLS = log_polar_cells([Ring(0, 1, 3), Ring(2.6, 8, 3), Ring(5.6, 12, 4), Ring(9.5, 14, 5)])
 POINTS = (104, 80, 64, 56, 48, 48)
+
+BLANK = 4
+"""An image whose greys span less than this shows nothing."""
 
 
 class ContourFeatures:
     """See docs/method.md."""
 
     name = "contour"
-    version = 1
+    version = 2
     working_area = 256 * 256
-    dims = len(CELLS) * 32
+    dims = len(CELLS) * attributes.COUNT
     levels = 1
-    radii = (0.16, 0.21, 0.275, 0.36, 0.47, 0.6)
+    radii: tuple[float, ...] = (0.115, 0.15, 0.195, 0.25, 0.325, 0.42)
 
     def describe(self, pixels: Pixels) -> Constellation:
-        colours = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb))
-        grey = colours[..., 0].astype(np.float32)
-        if np.ptp(grey) < 4:
+        colours = cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb)
+        original = grey = cv2.extractChannel(colours, 0).astype(np.float32)
+        if np.ptp(original) < BLANK:
             nothing = np.empty((0, self.dims), np.uint8), np.empty((0, 2), np.uint8)
             return Constellation(*nothing, (0,) * len(POINTS))
         means, positions = [], []
         for radius, count in zip(self.radii, POINTS, strict=True):
-            zoom = REACH / radius / np.sqrt(grey.size)
-            height, width = (max(1, round(side * zoom)) for side in grey.shape)
-            sites = edges.attribute_map(grey, colours, width, height)
+            zoom = RADIUS / radius / np.sqrt(original.size)
+            height, width = (max(1, round(side * zoom)) for side in original.shape)
+            # Each scale is drawn from the one before, which is cheap and does not alias.
+            source = grey if grey.size < original.size else original
+            grey = _resize(source, width * edges.SITE, height * edges.SITE)
+            colours = _resize(colours, width, height)
+            sites = edges.attribute_map(grey, colours)
             references = _references(sites, count)
             means.append(pool(sites, references, CELLS))
             positions.append(np.rint((references + 0.5) / (width, height) * 255))
-        levels = _tests(np.concatenate(means))
+        by_channel = _transpose(np.concatenate(means).reshape(sum(POINTS), -1))
+        answers = attributes.answers(by_channel.reshape(len(CELLS), CHANNELS, -1).swapaxes(0, 1))
+        levels = _transpose(answers.view(np.uint8).reshape(self.dims, -1))
         return Constellation(levels, np.concatenate(positions).astype(np.uint8), POINTS)
 
     def cues(self) -> list[Cue]:
-        tangents = (np.pi * (np.arange(edges.DIRECTIONS) / edges.DIRECTIONS + 0.5) % np.pi).tolist()
-        edge_tests = "dominant edge", "distinctive edge", "strong edge"
-        tints = {
-            "light": (255, 255, 255),
-            "dark": (0, 0, 0),
-            "red": (220, 50, 50),
-            "blue": (90, 150, 255),
-            "yellow": (230, 210, 60),
-        }
-        # In the order of `_tests`.
-        return [
-            cue
-            for x, y, size in (CELLS / (REACH, REACH, 2 * REACH)).tolist()
-            for cue in (
-                *(Cue(x, y, size, test, angle) for test in edge_tests for angle in tangents),
-                *(Cue(x, y, size, f"{amount} contrast") for amount in ("some", "fair", "high")),
-                *(Cue(x, y, size, tint, colour=colour) for tint, colour in tints.items()),
-            )
-        ]
+        cells = CELLS / (RADIUS, RADIUS, 2 * RADIUS)
+        return [cue for cell in cells.tolist() for cue in attributes.cues(*cell)]
 
     def contours(self, pixels: Pixels) -> NDArray[np.float32]:
-        strength, _ = edges.gradient(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32))
-        return np.minimum(strength / (np.quantile(strength, 0.98) + 1), 1, dtype=np.float32)
+        strength = edges.edge_strength(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32))
+        return np.asarray(np.minimum(strength / (np.quantile(strength, 0.98) + 1), 1), np.float32)
+
+
+def _transpose(table: NDArray[Any]) -> NDArray[Any]:
+    return cv2.transpose(table)  # Several times faster than a NumPy copy.
+
+
+def _resize(image: NDArray[Any], width: int, height: int) -> NDArray[Any]:
+    far = image.shape[0] * image.shape[1] > 4 * width * height
+    return cv2.resize(
+        image, (width, height), interpolation=cv2.INTER_AREA if far else cv2.INTER_LINEAR
+    )
 
 
 def _references(sites: NDArray[np.int32], count: int) -> NDArray[np.int32]:
+    """(x, y) of well-spread sites, drawn to contours and kept from the border."""
     height, width, _ = sites.shape
     energy = np.einsum("ijk->ij", sites[..., : edges.DIRECTIONS])
     ys, xs = np.indices((height, width), np.int32)
     inset = np.minimum(np.minimum(xs, width - 1 - xs), np.minimum(ys, height - 1 - ys)) + 0.5
     merits = (energy / (energy + energy.mean() + 1)) ** 2
     merits *= np.minimum(1, inset / (0.1 * np.sqrt(energy.size)))
-    picks = farthest_points(
-        xs.ravel(), ys.ravel(), (1 + 254 * merits).astype(np.int32).ravel(), count
-    )
-    return np.column_stack([xs.ravel()[picks], ys.ravel()[picks]])
-
-
-def _tests(means: NDArray[np.float32]) -> NDArray[np.uint8]:
-    strengths = np.ascontiguousarray(means[..., : edges.DIRECTIONS])
-    energy = np.sqrt(np.einsum("ijk,ijk->ij", strengths, strengths))[..., None]
-    contrast = energy.mean(axis=1, keepdims=True) + 5
-    shares = strengths / (energy + 0.3 * contrast)
-    inside = means[..., edges.INSIDE, None]
-    luma, red, blue = (
-        means[..., channel, None] / (inside + 1e-3)
-        for channel in (edges.LUMA, edges.RED, edges.BLUE)
-    )
-    usual = (luma * inside).sum(axis=1, keepdims=True) / inside.sum(axis=1, keepdims=True)
-    tints = [luma > usual + 15, luma < usual - 15, red > 137, blue > 134, blue < 116]
-    tests = [
-        shares > 0.32,
-        shares > 1.3 * shares.mean(axis=1, keepdims=True) + 0.02,
-        strengths > 0.4 * contrast,
-        energy > contrast * np.array([0.25, 0.7, 1.3], np.float32),
-        np.concatenate(tints, axis=-1) & (inside > 0.3),
-    ]
-    return np.concatenate(tests, axis=-1).reshape(len(means), -1).view(np.uint8)
+    xs, ys = xs.ravel(), ys.ravel()
+    picks = farthest_points(xs, ys, (1 + 254 * merits).astype(np.int32).ravel(), count)
+    return np.column_stack([xs[picks], ys[picks]])
