@@ -4,6 +4,7 @@ from pathlib import Path
 
 from gcsearch.api.objects import Objects
 from gcsearch.records.names import AnyPath, absolute, check_name
+from gcsearch.records.network import NetworkChoices, NetworkSettings
 from gcsearch.records.results import Failure, ModelSummary, Progress, no_progress
 from gcsearch.records.upkeep import Checkup, Compaction, Sizes, Status
 from gcsearch.workflows.attaching import attachment_in, backlog_in
@@ -13,9 +14,20 @@ from gcsearch.workflows.shrinking import shrink_files
 
 
 class Upkeep(Objects):
-    def init(self, features: str | None = None) -> Status:
-        """Create the collection with the given features, which it keeps for life."""
-        ensure_store(self._connector, self.name, features)
+    def init(
+        self,
+        features: str | None = None,
+        *,
+        weights: AnyPath | None = None,
+        resolution: int | None = None,
+    ) -> Status:
+        """Create the collection with the given features, which it keeps for life.
+
+        The neural features take ``weights``, a model on the Hugging Face hub or a folder, and a
+        ``resolution``. Call it again to say where the same weights are now.
+        """
+        choices = NetworkChoices.of(weights, resolution)
+        ensure_store(self._connector, self.name, features, choices)
         return self.status()
 
     def status(self) -> Status:
@@ -26,6 +38,7 @@ class Upkeep(Objects):
             return Status(
                 self.name,
                 found and found.features,
+                found and found.network and NetworkSettings(**found.network),
                 **tx.row("upkeep.counts", **its)._asdict(),
                 sizes=Sizes(
                     **tx.row("upkeep.sizes", **its)._asdict(), on_disk=tx.value("upkeep.on_disk")
@@ -74,6 +87,7 @@ class Upkeep(Objects):
             tx.run("models.lock_name", collection=store.id, name=name)
             tx.run("models.require", collection=self.name, name=name)
             tx.run("models.retire", collection=store.id, name=name)
+        with self._connector.transaction() as tx:
             tx.run("models.delete_retired", collection=store.id)
 
     def export_model(self, name: str, path: AnyPath) -> None:

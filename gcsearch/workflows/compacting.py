@@ -21,6 +21,7 @@ def compact(store: Store, shrink: bool, progress: Progress) -> Compaction:
             "or pass shrink=False."
         )
     with store.connector.transaction() as tx:
+        tx.run("collections.hold", collection=store.id)
         bytes_before = tx.value("upkeep.on_disk")
         before = tx.rows("upkeep.fill", collection=store.id)
     groups = _groups(before)

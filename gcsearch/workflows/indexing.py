@@ -14,11 +14,12 @@ from gcsearch.db import labels, segments
 from gcsearch.db.segments import SEGMENT_IMAGES
 from gcsearch.db.transaction import Transaction
 from gcsearch.records.descriptors import Constellation, Segment
+from gcsearch.records.patches import Patches
 from gcsearch.records.results import AddReport, Failure, Progress
 from gcsearch.workflows.arrivals import Arrival, Described, Offer, arrivals
 from gcsearch.workflows.collections import Store
 from gcsearch.workflows.merging import merge_small_segments
-from gcsearch.workflows.patching import describe_pictures
+from gcsearch.workflows.patching import describe_pictures, store_patches
 from gcsearch.workflows.scoring import catch_up, hold_models, score_segment
 
 _PACK_IMAGES = 256  # Levels take several times the memory of their bits, so pack them early.
@@ -54,6 +55,7 @@ class Batch:
         self._known: dict[str, Arrival] = {}
         self._failures: list[Failure] = []
         self._unpacked: dict[str, Constellation] = {}
+        self._patches: dict[str, Patches] = {}
         self._packed: list[tuple[list[str], Segment]] = []
         self._attempted = False
 
@@ -75,6 +77,8 @@ class Batch:
             self._known[image.key] = image
         else:
             self._new[image.key], self._unpacked[image.key] = image, constellation
+            if constellation.patches:
+                self._patches[image.key] = constellation.patches
         if len(self._unpacked) == _PACK_IMAGES:
             self._pack()
 
@@ -105,6 +109,7 @@ class Batch:
     def _write_new(self) -> dict[str, int]:
         """Returns the revision of each image that no other writer has stored in the meantime."""
         with self._store.connector.transaction() as tx:
+            tx.run("collections.hold", collection=self._store.id)
             rows = self._write_images(tx, "images.upsert", self._new)
             fresh = {row.key: row.revision for row in rows if row.fresh}
             if fresh:
@@ -147,7 +152,10 @@ class Batch:
         tx.run("images.drop_pictures", ids=list(ids.values()))
         tx.copy("images.copy_pictures", ["int8", "bytea", "bytea", "int8"], rows)
         jpegs = {image: jpeg for key, image in ids.items() if (jpeg := self._new[key].jpeg)}
-        describe_pictures(tx, self._store, jpegs)
+        if patches := {image: self._patches[key] for key, image in ids.items() if self._patches}:
+            store_patches(tx, self._store, patches)
+        else:
+            describe_pictures(tx, self._store, jpegs)
 
     def _write_postings(self, tx: Transaction, fresh: dict[str, int]) -> None:
         segment = merge(

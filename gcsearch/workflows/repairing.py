@@ -37,6 +37,7 @@ def _mend(store: Store, found: Diagnosis, progress: Progress) -> None:
             _describe_again(tx, store, revisions)
         progress("Repairing", done, len(batches))
     with store.connector.transaction() as tx:
+        tx.run("collections.hold", collection=store.id)
         tx.run("check.forget_content", revisions=found.revisions(Part.PICTURE))
         tx.run("segments.delete", segments=found.broken)
         held = tx.column("models.hold_current", collection=store.id)
@@ -46,6 +47,7 @@ def _mend(store: Store, found: Diagnosis, progress: Progress) -> None:
 
 
 def _describe_again(tx: Transaction, store: Store, revisions: list[int]) -> None:
+    tx.run("collections.hold", collection=store.id)
     images = tx.rows("check.sound_pictures", revisions=revisions)
     if not images:
         return

@@ -41,6 +41,7 @@ def catch_up(store: Store) -> None:
     Each calls this after its commit, so the later of the two sees the other's work.
     """
     with store.connector.transaction() as tx:
+        tx.run("collections.hold", collection=store.id)
         behind = tx.column("scores.models_behind", collection=store.id)
         for model_id, model in models.read(tx, behind).items():
             if tx.value("scores.claim_model", model=model_id):

@@ -1,4 +1,4 @@
--- Look after gcsearch's own tables. Both run with the caller's rights.
+-- Look after gcsearch's own tables. All run with the caller's rights.
 
 -- Rewrite a table that is a tenth or more empty, which gives the space back to the file system.
 -- False if the table was in use for too long. CLUSTER does the work of VACUUM FULL inside a
@@ -38,4 +38,19 @@ BEGIN
     LOOP
         EXECUTE format('ANALYZE (SKIP_LOCKED) %s', target);
     END LOOP;
+END $$;
+
+-- A writer holds its collection before anything else, so that a drop waits instead of deadlocking.
+-- One that saw only some images would take the others for removed, and lose their postings.
+CREATE OR REPLACE FUNCTION gcsearch.hold_collection(collection integer)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF row_security_active('gcsearch.images') THEN
+        RAISE 'row-level security hides images from this role, so only the owner of gcsearch''s '
+            'tables may index, train or compact' USING ERRCODE = 'insufficient_privilege';
+    END IF;
+    PERFORM FROM gcsearch.collections WHERE id = collection FOR KEY SHARE;
+    IF NOT FOUND THEN
+        RAISE 'The collection was removed while gcsearch worked on it.' USING ERRCODE = 'no_data_found';
+    END IF;
 END $$;

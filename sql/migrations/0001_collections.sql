@@ -2,7 +2,8 @@ CREATE TABLE gcsearch.collections (
     id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     name text NOT NULL UNIQUE,
     features text NOT NULL,
-    features_version integer NOT NULL
+    features_version integer NOT NULL,
+    network jsonb  -- gcsearch.records.network.NetworkSettings, for the neural features
 );
 
 -- An image takes a new revision whenever its content changes. Postings and scores name revisions,
@@ -60,7 +61,7 @@ CREATE TABLE gcsearch.segments (
     points integer[] NOT NULL,  -- descriptors per image at each scale
     revisions bigint[] NOT NULL,  -- by slot
     sizes bytea NOT NULL,  -- [slot][width, height] as big-endian int32
-    positions bytea NOT NULL  -- [slot][descriptor][x, y] in 255ths of the image
+    positions bytea NOT NULL  -- [slot][descriptor][x, y] or [x, y, w, h], in 255ths of the image
 );
 ALTER TABLE gcsearch.segments ALTER positions SET STORAGE EXTERNAL;
 CREATE INDEX ON gcsearch.segments (collection_id, images);
@@ -83,6 +84,7 @@ CREATE TABLE gcsearch.models (
     collection_id integer NOT NULL REFERENCES gcsearch.collections ON DELETE CASCADE,
     name text NOT NULL,
     retired boolean NOT NULL DEFAULT false,
+    retired_at timestamptz,
     trained_at timestamptz NOT NULL DEFAULT now(),
     booster text NOT NULL,
     examples integer NOT NULL,

@@ -1,17 +1,19 @@
 -- name: lock_name
 SELECT pg_advisory_xact_lock(hashtextextended('gcsearch model ' || %(name)s, %(collection)s))
-FROM gcsearch.collections WHERE id = %(collection)s FOR KEY SHARE
+FROM gcsearch.hold_collection(%(collection)s)
 
 -- name: require
 SELECT gcsearch.model_id(%(name)s, %(collection)s)
 
 -- name: retire
-UPDATE gcsearch.models SET retired = true
+UPDATE gcsearch.models SET retired = true, retired_at = now()
 WHERE collection_id = %(collection)s AND name = %(name)s AND NOT retired
 
 -- name: delete_retired
+-- Never in the transaction that retired it: SKIP LOCKED does not skip a row that was updated and
+-- then deleted, so every add would wait for that transaction.
 DELETE FROM gcsearch.models WHERE id IN (
-    SELECT id FROM gcsearch.models WHERE collection_id = %(collection)s AND retired
+    SELECT id FROM gcsearch.models WHERE collection_id = %(collection)s AND retired_at <> now()
     FOR UPDATE SKIP LOCKED)
 
 -- name: insert

@@ -62,7 +62,7 @@ def reference_votes(image, model):
 
 def store(tx, images, model):
     """Gives the ids of the model and the segments. An image's revision is its index."""
-    tx.run("collections.create", name="random", features="random", version=1)
+    tx.run("collections.create", name="random", features="random", version=1, network=None)
     collection = tx.row("collections.find", name="random").id
     model_id = models.replace(tx, collection, "m", model, booster="", examples=0, negatives=0)
     written = []

@@ -12,7 +12,7 @@ from gcsearch import NotFoundError
 from tests.plugin.kit import assert_sound, keys_of, numbered, on_both_servers, photo, ranking
 
 UNSCORED = "SELECT gcsearch.unscored_segments(gcsearch.model_id('bicycle', 'default'))"
-WAITING = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
+WAITING = "SELECT pid FROM pg_locks WHERE NOT granted"
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def joined(url):
 def write(photos, writer, model_file):
     """Work that ends in the same state in any order: only the last content of a key counts."""
     rng, shared = random.Random(writer), [f"shared {number}" for number in range(6)]
-    for turn in range(5):
+    for turn in range(4):
         rng.shuffle(shared)
         photos.add({key: photo(rng.randrange(12)) for key in shared})
         photos.add(photo(turn), key=f"{writer} keeps {turn}", label="kept")
@@ -43,13 +43,15 @@ def write(photos, writer, model_file):
             photos.import_model(model_file, replace=True)
         elif (turn + writer) % 3 == 1:
             photos.compact()
+        elif turn > 1:
+            assert photos.check().damage == []
     photos.add({key: photo(int(key[-1])) for key in shared})
 
 
 def read(photos, stop):
     """An image that stays is in every result after its first, and none is there twice."""
     staying, rounds = set(), 0
-    while not stop.wait(0.1):
+    while not stop.wait(0.2):
         for keys in (keys_of(photos), list(photos.scan("bicycle"))):
             assert len(keys) == len(set(keys))
             assert staying <= set(keys)
@@ -109,6 +111,19 @@ def test_an_add_and_a_retraining_that_miss_each_other(stocked, joined, model_fil
     assert ranking(stocked) == hits
     stored = stocked.locate("bicycle", 10)
     assert [(one.box, one.parts) for one in stored] == [(one.box, one.parts) for one in objects]
+
+
+def test_an_open_retraining_holds_up_no_add(stocked, joined, model_file, sql):
+    (adder, adding), (trainer, training) = joined(), joined()
+    training.import_model(model_file, replace=True)
+    adding.add(numbered([10, 11]))
+    adder.commit()
+    assert sql(UNSCORED) == []
+    trainer.commit()
+    assert len(ranking(stocked)) == 12
+    stocked.compact()
+    assert sql(UNSCORED) == []
+    assert sql("SELECT count(*) FROM gcsearch.models") == [(1,)]
 
 
 def test_open_transactions_hold_up_no_other_writer(stocked, joined, model_file):

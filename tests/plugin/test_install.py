@@ -182,6 +182,29 @@ def test_the_documented_grant_allows_reading_and_no_more(url, sql, role, as_role
     assert contents(url) == before
 
 
+def test_a_writer_that_sees_only_some_images_is_refused(url, sql, role, as_role, model_file):
+    gcsearch.migrate(url)
+    with gcsearch.connect(url) as db:
+        db.collection().add(numbered(range(4)))
+    sql(f"""
+        GRANT USAGE ON SCHEMA gcsearch TO {role};
+        GRANT ALL ON ALL TABLES IN SCHEMA gcsearch TO {role};
+        GRANT ALL ON ALL SEQUENCES IN SCHEMA gcsearch TO {role};
+        ALTER TABLE gcsearch.images ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY some_rows ON gcsearch.images USING (key <> '3')""")
+    before = contents(url)
+    with gcsearch.connect(as_role) as db:
+        photos = db.collection()
+        for write in (
+            lambda: photos.add(numbered([5])),
+            lambda: photos.import_model(model_file),
+            lambda: photos.compact(shrink=False),
+        ):
+            with pytest.raises(ServerError, match="row-level security hides images"):
+                write()
+    assert contents(url) == before
+
+
 class TestUninstall:
     @pytest.fixture(autouse=True)
     def before(self, url, sql):

@@ -33,7 +33,7 @@ CATALOGUE = """
 BULK_LOAD = """
     INSERT INTO gcsearch.images (collection_id, key, digest, width, height, blank)
     SELECT c.id, key, '', 1, 1, false FROM products p,
-        LATERAL (VALUES ('default', sku), ('by id', p.id::text), ('by uuid', uuid::text)) v (name, key)
+        unnest('{default, by id, by uuid}'::text[], ARRAY[sku, id::text, uuid::text]) v (name, key)
     JOIN gcsearch.collections c USING (name);
     INSERT INTO gcsearch.scores
     SELECT m.id, 0, i.revision, abs(hashtext(i.key || m.name) % 1000) / 1000.0, '{0,0,1,1}', ''

@@ -19,6 +19,8 @@ from tests.plugin.kit import assert_sound, contents, keys_of, numbered, photo, r
 EVERY_KEY = [str(number) for number in range(10)]
 REVISION_3 = "(SELECT revision FROM gcsearch.images WHERE key = '3')"
 IMAGE_3 = "(SELECT id FROM gcsearch.images WHERE key = '3')"
+FLIP_A_BIT_OF_3 = """
+    UPDATE gcsearch.postings SET hits = set_bit(hits, 3, 1 - get_bit(hits, 3)) WHERE dim = 7"""
 
 
 def damaged(checkup):
@@ -56,11 +58,7 @@ class TestCheck:
     @pytest.mark.parametrize(
         ("statement", "keys"),
         [
-            (
-                "UPDATE gcsearch.postings SET hits = set_bit(hits, 3, 1 - get_bit(hits, 3)) "
-                "WHERE dim = 7",
-                ["3"],
-            ),
+            (FLIP_A_BIT_OF_3, ["3"]),
             ("UPDATE gcsearch.segments SET revisions[3:4] = '{4,3}'", ["2", "3"]),
             ("UPDATE gcsearch.segments SET sizes = set_byte(sizes, 27, 0)", ["3"]),
             ("UPDATE gcsearch.segments SET positions = ''", EVERY_KEY),
@@ -89,9 +87,7 @@ class TestCheck:
         assert np.corrcoef(scores)[0, 1] > 0.8
 
     def test_a_merge_does_not_hide_damage(self, stocked, sql):
-        sql(
-            "UPDATE gcsearch.postings SET hits = set_bit(hits, 3, 1 - get_bit(hits, 3)) WHERE dim = 7"
-        )
+        sql(FLIP_A_BIT_OF_3)
         stocked.remove("0")
         stocked.add(photo(10))
         assert stocked.compact().segments_after == 1
