@@ -10,6 +10,7 @@ from gcsearch.errors import (
     SchemaError,
     ServerError,
     UnreadableImageError,
+    WeightsError,
 )
 from gcsearch.records.labels import Box, Label, Region
 from gcsearch.records.likeness import Classification, Neighbour
@@ -31,6 +32,7 @@ __all__ = [
     "SchemaError",
     "ServerError",
     "UnreadableImageError",
+    "WeightsError",
     "connect",
     "migrate",
     "migration_sql",

@@ -23,3 +23,7 @@ class ServerError(GcsearchError):
 
 class SchemaError(GcsearchError):
     """The database lacks gcsearch's schema, or holds another version of it."""
+
+
+class WeightsError(GcsearchError):
+    """A network's weights or libraries are missing, or the weights are not the right ones."""

@@ -13,6 +13,7 @@ from gcsearch.db.embedded import default_home
 from gcsearch.errors import SchemaError
 from gcsearch.records.attachments import Loader, WorkReport
 from gcsearch.records.names import AnyPath, absolute, several
+from gcsearch.records.network import NetworkChoices
 from gcsearch.records.results import Findings, Progress, no_progress
 from gcsearch.workflows.collections import DEFAULT_FEATURES
 
@@ -65,16 +66,20 @@ class Database:
         like: AnyPath | Sequence[AnyPath],
         *,
         features: str = DEFAULT_FEATURES,
+        weights: AnyPath | None = None,
+        resolution: int | None = None,
         progress: Progress = no_progress,
     ) -> Findings:
         """Rank all images under ``folder`` by the object that the files or folders ``like`` show.
 
-        The index is kept for later calls, apart from your own collections.
+        The index is kept for later calls, apart from your own collections. ``weights`` and
+        ``resolution`` are as in `Collection.init`.
         """
         from gcsearch.workflows.finding import find
 
         paths = [absolute(example) for example in several(like)]
-        return find(self._connector, absolute(folder), paths, features, progress)
+        choices = NetworkChoices.of(weights, resolution)
+        return find(self._connector, absolute(folder), paths, features, choices, progress)
 
     def demo(
         self,

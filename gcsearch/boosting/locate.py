@@ -12,6 +12,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from gcsearch.boosting import scan
+from gcsearch.boosting.regions.locate import locate_regions
 from gcsearch.records.descriptors import Segment
 from gcsearch.records.learning import Detections, Model
 
@@ -50,11 +51,14 @@ class _Voting(NamedTuple):
 def locate(segment: Segment, model: Model) -> Detections:
     """Box the best object of every image, and each further one that comes near to a match."""
     odds = FURTHER_ODDS * model.threshold / (1 - model.threshold)
+    enough = float(model.midpoint + model.spread * np.log(odds))
+    if segment.positions.shape[2] == 4:
+        return locate_regions(segment, model, enough, MOST_OBJECTS)
     voting = _Voting(
         *(model.floors, model.gains, model.views, model.biases, model.radii, model.boxes),
         springs=STIFFNESS * np.abs(model.weights, dtype=np.float32).sum(axis=1),
         spread=float(model.spread),
-        enough=float(model.midpoint + model.spread * np.log(odds)),
+        enough=enough,
     )
     sums = np.stack([cv2.transpose(own) for own in scan.each_context(segment, model)], axis=1)
     units = segment.sizes / np.sqrt(segment.sizes.prod(axis=1, keepdims=True, dtype=np.float64))

@@ -53,7 +53,7 @@ class Background:
         descriptors = rng.random(count) * sizes[self.negatives.slots[images, 0]]
         return np.column_stack([images, descriptors.astype(np.intp)])
 
-    def hardest(self, model: Model, trusted: NDArray[np.bool_]) -> Picks:
+    def hardest(self, model: Model, trusted: NDArray[np.bool_], count: int = HARDEST) -> Picks:
         """Each context's best matches in the ``trusted`` images, and in every correction."""
         best, where = self.matches(model)
         # The view's total counts too, so that contexts mend the mistakes of the whole model.
@@ -63,7 +63,7 @@ class Background:
         candidates = np.flatnonzero(trusted)
         ranks = np.argsort(-hardness.max(axis=1)[:, candidates], axis=1, kind="stable")
         wrong = np.flatnonzero(self.negatives.evidence == Evidence.MARKED_WRONG)
-        images = np.hstack([candidates[ranks[:, :HARDEST]], np.tile(wrong, (len(ranks), 1))])
+        images = np.hstack([candidates[ranks[:, :count]], np.tile(wrong, (len(ranks), 1))])
         return np.column_stack([images.ravel(), np.take_along_axis(descriptors, images, 1).ravel()])
 
     def fired(self, images: NDArray[np.intp], descriptors: NDArray[np.intp]) -> NDArray[np.uint8]:

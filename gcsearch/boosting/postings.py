@@ -24,7 +24,7 @@ def pack(constellations: Sequence[Constellation], sizes: ArrayLike, levels: int)
     n_images, n_descriptors = len(constellations), sum(points)
     dims = constellations[0].levels.shape[1]
     stacked = np.zeros((n_descriptors, -(-n_images // 8) * 8, dims), np.uint8)
-    positions = np.zeros((n_images, n_descriptors, 2), np.uint8)
+    positions = np.zeros((n_images, n_descriptors, constellations[0].positions.shape[1]), np.uint8)
     for image, constellation in enumerate(constellations):
         if any(constellation.points):
             rows = _padded_rows(constellation.points, points)
@@ -37,6 +37,13 @@ def pack(constellations: Sequence[Constellation], sizes: ArrayLike, levels: int)
         positions,
         np.array(sizes, np.int32).reshape(n_images, 2),
     )
+
+
+def unpack(segment: Segment, image: int) -> Constellation:
+    """One image of a segment that holds every list."""
+    bits = segment.hits[:, :, image // 8].T >> (7 - image % 8) & 1
+    levels = bits.reshape(len(bits), segment.stumps[-1, 0] + 1, -1).sum(axis=2, dtype=np.uint8)
+    return Constellation(levels, segment.positions[image], segment.points)
 
 
 def merge(segments: Sequence[Segment], keep: Sequence[NDArray[np.bool_]] | None = None) -> Segment:

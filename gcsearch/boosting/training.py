@@ -17,9 +17,10 @@ from gcsearch.boosting.discovery import discover, found_in, whole_frames
 from gcsearch.boosting.instances import Instance, Shot, index, shoot, transplant
 from gcsearch.boosting.negatives import Background, gather
 from gcsearch.boosting.postings import pack
+from gcsearch.boosting.regions import training as regions_training
 from gcsearch.boosting.samples import Samples
 from gcsearch.errors import InputError
-from gcsearch.records.descriptors import Features
+from gcsearch.records.descriptors import Features, RegionFeatures
 from gcsearch.records.labels import Box, Region
 from gcsearch.records.learning import Example, Model, Negatives
 from gcsearch.settings import TrainingSettings
@@ -46,6 +47,8 @@ def train(
     settings: TrainingSettings,
 ) -> Model:
     """Learn the object that ``examples`` share. The same arguments give the same model."""
+    if isinstance(features, RegionFeatures):
+        return regions_training.train(examples, negatives, features, settings)
     rng = np.random.default_rng(settings.seed)
     marked, unmarked = _describe(examples, features)
     shots = [*(instance.shot for instance in marked), *unmarked]

@@ -38,6 +38,8 @@ def find(
     folder: Annotated[Path, typer.Argument(help="The folder to search.")],
     like: Annotated[list[Path], typer.Option(help="Pictures of the object, or folders of them.")],
     features: FeaturesName = "contour",
+    weights: options.Weights = None,
+    resolution: options.Resolution = None,
     limit: Limit = 20,
     list_all: ListAll = False,
     min_score: MinScore = 0,
@@ -49,7 +51,14 @@ def find(
     """Index a folder, learn an object from examples, and rank the folder's images."""
     with options.database(context) as db:
         with progress_bar() as progress:
-            findings = db.find(folder, like, features=features, progress=progress)
+            findings = db.find(
+                folder,
+                like,
+                features=features,
+                weights=weights,
+                resolution=resolution,
+                progress=progress,
+            )
         hits = [h for h in findings.hits if h.score >= min_score and (h.match or not only_matches)]
         hits = hits if list_all else hits[:limit]
         print_hits(hits, as_json, as_csv)

@@ -21,6 +21,14 @@ Yes = Annotated[bool, typer.Option("--yes", help="Do not ask for confirmation.")
 FeaturesName = Annotated[
     str, typer.Option("--features", help="contour, paper, paper-grey or neural.")
 ]
+Weights = Annotated[
+    str | None,
+    typer.Option(help="For neural: a DINOv2 model on the Hugging Face hub, or its folder."),
+]
+Resolution = Annotated[
+    int | None,
+    typer.Option(help="For neural: reduce images to this many pixels squared. Default: 448."),
+]
 ModelName = Annotated[str, typer.Argument(help="Name of a trained model.")]
 
 

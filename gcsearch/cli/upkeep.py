@@ -27,11 +27,13 @@ def init(
     features: Annotated[
         str | None, typer.Option(help="contour (default), paper, paper-grey or neural.")
     ] = None,
+    weights: options.Weights = None,
+    resolution: options.Resolution = None,
     as_json: AsJson = False,
 ) -> None:
     """Create a collection, choosing the features that it keeps for life."""
     with options.collection(context) as images:
-        state = images.init(features)
+        state = images.init(features, weights=weights, resolution=resolution)
     if as_json:
         print_json(state)
     else:
@@ -152,6 +154,9 @@ def _status_lines(state: Status) -> Iterator[tuple[str, str]]:
     else:
         yield "collection", state.collection
         yield "features", state.features
+        if network := state.network:
+            yield "weights", f"{network.weights} (SHA-256 {network.sha256:.12})"
+            yield "resolution", str(network.resolution)
         yield "images", f"{state.images:,}"
         if state.removed > 0:
             yield "removed", f"{state.removed:,}, whose space `gcsearch compact` returns"

@@ -62,8 +62,8 @@ def read(tx: Transaction, segment_id: int, stumps: NDArray[np.int16]) -> StoredS
     n_images, n_descriptors = len(header.revisions), sum(header.points)
     hits = np.empty((len(stumps), n_descriptors * -(-n_images // 8)), np.uint8)
     dims, values = stumps.T.tolist()
-    lengths = len(header.positions), len(header.sizes)
-    whole = lengths == (2 * n_images * n_descriptors, 8 * n_images)
+    coordinates = len(header.positions) / (n_images * n_descriptors)
+    whole = coordinates in (2, 4) and len(header.sizes) == 8 * n_images
     rows = tx.stream("segments.lists", segment=segment_id, dims=dims, values=values)
     for (bits,), target in zip(rows, hits, strict=True):
         if bits is not None and len(bits) == _LENGTH_BYTES + len(target):
@@ -80,7 +80,7 @@ def read(tx: Transaction, segment_id: int, stumps: NDArray[np.int16]) -> StoredS
         stumps,
         hits.reshape(len(stumps), n_descriptors, -1),
         tuple(header.points),
-        np.frombuffer(bytearray(header.positions), np.uint8).reshape(n_images, n_descriptors, 2),
+        np.frombuffer(bytearray(header.positions), np.uint8).reshape(n_images, n_descriptors, -1),
         np.frombuffer(header.sizes, ">i4").astype(np.int32).reshape(n_images, 2),
     )
     return StoredSegment(segment_id, header.revisions, postings)

@@ -72,6 +72,7 @@ class BlurPatches:
     counts = _POINTS, _POINTS, _COLOUR_POINTS
     dims = _DIMS
     usual_distance = 83.0
+    cost_scale = 1.0
 
     def describe(self, pixels: Pixels) -> Patches:
         pixels = _at_common_area(pixels)

@@ -80,6 +80,7 @@ def learn(
     tuning: Tuning | None,
     spread: Spread,
     progress: Progress,
+    cost_scale: float = 1,
 ) -> Learned:
     """Learn one group's weights. Without a ``tuning`` from an earlier group, find one too."""
     features, every = patches.features, np.ones((1, sum(counts)), np.uint8)
@@ -102,7 +103,8 @@ def learn(
     triplets = choose_triplets(patches, counts, _alike(labels), usual, spread)
     references = np.flatnonzero(triplets.counts)
     if tuning is None:
-        cost, temperature = _validate(triplets, usual, references, budget, labels, spread)
+        costs = [cost_scale * cost for cost in _COSTS]
+        cost, temperature = _validate(triplets, usual, references, budget, costs, labels, spread)
     else:
         cost, temperature = tuning.cost, tuning.temperature
     steps = solve(triplets, usual, references, budget, cost, _TOLERANCE)
@@ -121,6 +123,7 @@ def _validate(
     usual: Floats,
     references: NDArray[np.intp],
     budget: float,
+    costs: Sequence[float],
     labels: Labels,
     spread: Spread,
 ) -> tuple[float, float]:
@@ -129,7 +132,7 @@ def _validate(
     held_out, rest = np.split(shuffled, [int(_HELD_OUT * len(shuffled))])
 
     def trial(number: int) -> tuple[float, float]:
-        steps = solve(triplets, usual, rest, budget, _COSTS[number], _TOLERANCE)
+        steps = solve(triplets, usual, rest, budget, costs[number], _TOLERANCE)
         weights = deque(islice(steps, _TRIAL_PASSES), maxlen=1)[0] / usual / budget
         precision, cases = 0.0, []
         for reference in held_out:
@@ -143,9 +146,9 @@ def _validate(
             cases.append((ranked, labels[reference]))
         return precision, voting.fit_temperature(cases)
 
-    precisions, temperatures = zip(*spread("Choosing C", trial, len(_COSTS)), strict=True)
+    precisions, temperatures = zip(*spread("Choosing C", trial, len(costs)), strict=True)
     best = int(np.argmax([_CLEAR_GAIN * precisions[0], *precisions[1:]]))
-    return _COSTS[best], temperatures[best]
+    return costs[best], temperatures[best]
 
 
 def _quantised(weights: NDArray[np.floating]) -> Weights:

@@ -12,7 +12,8 @@ VOTERS = 4
 """A label's distance is the mean over its nearest images: up to this many."""
 STRANGER = 1.1
 """The distance of the rival "none of these", which takes the confidence of an unlike image."""
-USUAL_TEMPERATURE = 0.015
+UNTRAINED_TEMPERATURE = 0.033
+_USUAL_TEMPERATURE = 0.015
 
 
 class Contender(NamedTuple):
@@ -44,7 +45,7 @@ def confidence(ranked: Sequence[Contender], temperature: float) -> float:
 def fit_temperature(cases: Iterable[tuple[Sequence[Contender], Collection[str]]]) -> float:
     """The temperature whose confidences best fit held-out images and their true labels."""
     steps = np.linspace(-2, 2, 41)
-    temperatures = USUAL_TEMPERATURE * np.exp(steps)
+    temperatures = _USUAL_TEMPERATURE * np.exp(steps)
     surprise = 2 * steps**2  # A prior, so that a handful of right answers is not taken for proof.
     for ranked, truth in cases:
         chance = _chances(ranked, temperatures[:, None])[:, 0]

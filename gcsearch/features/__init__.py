@@ -2,9 +2,10 @@
 
 from gcsearch.errors import InputError
 from gcsearch.records.descriptors import Features
+from gcsearch.records.network import NetworkSettings
 
 
-def load(name: str) -> Features:
+def load(name: str, network: NetworkSettings | None = None) -> Features:
     """The features called ``name``. Their libraries are imported only now."""
     if name == "contour":
         from gcsearch.features.contour import ContourFeatures
@@ -14,4 +15,10 @@ def load(name: str) -> Features:
         from gcsearch.features.paper import PaperFeatures
 
         return PaperFeatures(grey=name == "paper-grey")
-    raise InputError(f"There are no features called {name!r}. Choose contour, paper or paper-grey.")
+    if name == "neural":
+        from gcsearch.features.neural.features import NeuralFeatures
+
+        return NeuralFeatures(network)
+    raise InputError(
+        f"There are no features called {name!r}. Choose contour, paper, paper-grey or neural."
+    )

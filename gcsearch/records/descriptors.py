@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gcsearch.records.explanation import Cue
+
+if TYPE_CHECKING:
+    from gcsearch.records.patches import Patches, PatchFeatures
 
 Pixels = NDArray[np.uint8]
 """(height, width, 3), RGB."""
@@ -30,15 +33,19 @@ class Constellation:
     ----------
     levels : (n_descriptors, dims)
         Each value lies in ``0..Features.levels``.
-    positions : (n_descriptors, 2)
-        Reference points as (x, y), in 255ths of the image's width and height.
+    positions : (n_descriptors, 2 or 4)
+        Reference points as (x, y), in 255ths of the image's width and height. A region has its
+        box's centre, then the box's width and height.
     points
         Descriptors at each scale. All positive, or all zero for a blank image.
+    patches
+        From `RegionFeatures`, which get them at no further cost.
     """
 
     levels: NDArray[np.uint8]
     positions: NDArray[np.uint8]
     points: tuple[int, ...]
+    patches: "Patches | None" = None
 
 
 class Features(Protocol):
@@ -76,6 +83,17 @@ class Features(Protocol):
         """The (height, width) strength, in 0..1, of the image's contours. For display."""
 
 
+@runtime_checkable
+class RegionFeatures(Features, Protocol):
+    """Features whose descriptors are regions at one scale, the first being the whole image.
+
+    They are slow to compute, and hardly change with an object's size, side or background.
+    """
+
+    @property
+    def patch_features(self) -> "PatchFeatures": ...
+
+
 @dataclass(frozen=True)
 class Segment:
     """Posting lists over a group of images.
@@ -90,7 +108,7 @@ class Segment:
         One bit per image, high bit first: set where its descriptor's level in dim is >= value.
     points
         Descriptors at each scale.
-    positions : (n_images, n_descriptors, 2)
+    positions : (n_images, n_descriptors, 2 or 4)
         As in `Constellation`.
     sizes : (n_images, 2)
         Width and height of each original.

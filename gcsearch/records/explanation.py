@@ -61,10 +61,20 @@ class MatchedPart:
 
 
 @dataclass(frozen=True)
+class VotedRegion:
+    """A descriptor with a box of its own, and what the model makes of it alone."""
+
+    box: Box
+    votes: int
+    score: float
+
+
+@dataclass(frozen=True)
 class Explanation:
     """An image's best object, and the parts that agree on it, best fit first.
 
     ``width`` and ``height`` are the original's, and ``radius`` is the descriptors' in its pixels.
+    Features that describe ``regions`` give them all, best first.
     """
 
     key: str
@@ -75,3 +85,4 @@ class Explanation:
     box: Box
     radius: float
     parts: tuple[MatchedPart, ...]
+    regions: tuple[VotedRegion, ...] = ()

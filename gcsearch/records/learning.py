@@ -7,7 +7,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from gcsearch.records.descriptors import Pixels, Segment
+from gcsearch.records.descriptors import Constellation, Pixels, Segment
 from gcsearch.records.labels import Region
 
 
@@ -17,6 +17,8 @@ class Example:
 
     pixels: Pixels
     regions: tuple[Region, ...] = ()
+    constellation: Constellation | None = None
+    """As stored, where reading it is cheaper than describing the pixels."""
 
 
 class Evidence(IntEnum):
@@ -71,7 +73,7 @@ class Model:
         As in `Features`.
     boxes : (n_contexts, 4)
         The object's centre (x, y) as seen from a context's reference point, then its width and
-        height, all in radii.
+        height, all in radii or, from a region, in the widths and heights of its box.
     midpoint, spread
         The score is ``1 / (1 + exp((midpoint - votes) / spread))``.
     threshold

@@ -48,6 +48,10 @@ class PatchFeatures(Protocol):
     def usual_distance(self) -> float:
         """The mean distance from a feature to the nearest one in an unrelated photo."""
 
+    @property
+    def cost_scale(self) -> float:
+        """Multiplies the values of C that are tried. Few features with few mistakes need more."""
+
     def describe(self, pixels: Pixels) -> Patches:
         """Describe an image of any size. Safe from threads."""
 

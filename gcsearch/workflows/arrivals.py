@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gcsearch.errors import InputError
+from gcsearch.errors import InputError, WeightsError
 from gcsearch.imaging.decode import Source, decode, encode, read_file
 from gcsearch.imaging.folders import Found
 from gcsearch.records.descriptors import Constellation, Features
@@ -72,7 +72,7 @@ def arrivals(store: Store, offers: Iterable[Offer | Failure]) -> Iterator[Descri
         except InputError as error:
             return Failure(offer.key or f"<{type(offer.source).__name__}>", str(error))
         except Exception as error:
-            if not offer.from_table:
+            if not offer.from_table or isinstance(error, WeightsError):
                 raise
             # Nobody is there to take the image out of a worker's way.
             return Failure(str(offer.key), f"could not be described ({error!r})")

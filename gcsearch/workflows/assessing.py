@@ -67,7 +67,16 @@ def evaluate_distances(
         subset = Patches(*(array[chosen] for array in patches))
         probes = Targets(subset.features[training.choose_probes(len(chosen))], counts)
         labels = [examples[i].labels for i in chosen]
-        learned = training.learn(subset, counts, labels, probes, None, over_cores, progress)
+        learned = training.learn(
+            subset,
+            counts,
+            labels,
+            probes,
+            None,
+            over_cores,
+            progress,
+            patch_features(store).cost_scale,
+        )
         confusion, mean_ap = measure(chosen, learned.weights)
         plain, plain_ap = measure(chosen, equal_weights(subset.features, 1.0))
         curve.append(Quality(size, _accuracy(confusion), mean_ap, _accuracy(plain), plain_ap))

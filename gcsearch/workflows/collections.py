@@ -1,16 +1,19 @@
 """Open and create collections."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from gcsearch.db.connection import Connector
 from gcsearch.errors import InputError
+from gcsearch.records.network import NetworkChoices, NetworkSettings
 
 if TYPE_CHECKING:
     from gcsearch.records.descriptors import Features
 
 DEFAULT_FEATURES = "contour"
+NO_CHOICES = NetworkChoices()
 
 
 @dataclass(frozen=True)
@@ -22,11 +25,12 @@ class Store:
     name: str
     features_name: str
     features_version: int
+    network: NetworkSettings | None
 
     @cached_property
     def features(self) -> "Features":
         """The collection's features, if this release still computes them in the same way."""
-        features = _load_features(self.features_name)
+        features = _load_features(self.features_name, self.network)
         if features.version != self.features_version:
             raise InputError(
                 f"Collection {self.name!r} was indexed with version {self.features_version} of the "
@@ -39,25 +43,66 @@ class Store:
 def open_store(connector: Connector, name: str) -> Store:
     """The collection of that name. Creates nothing."""
     with connector.transaction() as tx:
-        return Store(connector, *tx.row("collections.get", name=name))
+        row = tx.row("collections.get", name=name)
+    network = NetworkSettings(**row.network) if row.network else None
+    return Store(connector, row.id, row.name, row.features, row.features_version, network)
 
 
-def ensure_store(connector: Connector, name: str, features: str | None = None) -> Store:
-    """The collection of that name, created if need be. ``features`` must agree with its own."""
+def ensure_store(
+    connector: Connector,
+    name: str,
+    features: str | None = None,
+    choices: NetworkChoices = NO_CHOICES,
+) -> Store:
+    """The collection of that name, created if need be. What is asked must agree with its own."""
     with connector.transaction() as tx:
-        if tx.row("collections.find", name=name) is None:
-            kind = _load_features(features or DEFAULT_FEATURES)
-            tx.run("collections.create", name=name, features=kind.name, version=kind.version)
+        exists = tx.row("collections.find", name=name) is not None
+    if not exists:
+        network = settle_network(features or DEFAULT_FEATURES, choices, None)
+        kind = _load_features(features or DEFAULT_FEATURES, network)
+        with connector.transaction() as tx:
+            tx.run(
+                "collections.create",
+                name=name,
+                features=kind.name,
+                version=kind.version,
+                network=_as_json(network),
+            )
     store = open_store(connector, name)
     if features not in (None, store.features_name):
         raise InputError(
             f"Collection {name!r} uses the {store.features_name} features for life: "
             f"choose another collection for {features}."
         )
-    return store
+    if choices == NO_CHOICES:
+        return store
+    network = settle_network(store.features_name, choices, store.network)
+    if network != store.network:
+        with connector.transaction() as tx:
+            tx.run("collections.move_weights", collection=store.id, network=_as_json(network))
+    return replace(store, network=network)
 
 
-def _load_features(name: str) -> "Features":
+def settle_network(
+    features: str, choices: NetworkChoices, recorded: NetworkSettings | None
+) -> NetworkSettings | None:
+    """The network for a collection with these features, if they use one."""
+    if features == "neural":
+        from gcsearch.features.neural.loading import settle
+
+        return settle(choices, recorded)
+    if choices != NO_CHOICES:
+        raise InputError(
+            f"The {features} features have no weights or resolution: add `--features neural`."
+        )
+    return None
+
+
+def _as_json(network: NetworkSettings | None) -> str | None:
+    return json.dumps(asdict(network)) if network else None
+
+
+def _load_features(name: str, network: NetworkSettings | None) -> "Features":
     from gcsearch.features import load  # Not at the top: a search must start without numba.
 
-    return load(name)
+    return load(name, network)

@@ -12,6 +12,7 @@ from gcsearch.features import load
 from gcsearch.imaging.text import read_text
 from gcsearch.records.descriptors import Features
 from gcsearch.records.names import check_name
+from gcsearch.records.network import NetworkChoices
 from gcsearch.records.results import Progress
 from gcsearch.workflows.collections import Store, ensure_store
 from gcsearch.workflows.saving import saving
@@ -39,6 +40,7 @@ def export_model(store: Store, name: str, path: Path) -> None:
         "name": name,
         "features": store.features_name,
         "features_version": store.features_version,
+        "weights_sha256": store.network and store.network.sha256,
         "booster": row.booster,
         "examples": row.examples,
         "negatives": row.negatives,
@@ -64,7 +66,8 @@ def import_model(
         model = from_plain(document["model"], features)
     except InputError as error:
         raise InputError(f"Cannot import {path}: {str(error).rstrip('.')}.") from error
-    store = ensure_store(connector, collection, features.name)
+    choices = NetworkChoices(sha256=document.get("weights_sha256"))
+    store = ensure_store(connector, collection, features.name, choices)
     if store.features_version != features.version:
         raise InputError(
             f"Collection {collection!r} was indexed with version {store.features_version} of the "
@@ -96,6 +99,8 @@ def _read(path: Path) -> dict[str, Any]:
         value = document.get(entry)
         if type(value) is not kind or (isinstance(value, int) and not 0 <= value < 2**31):
             raise InputError(f"{entry!r} is missing or malformed")
+    if isinstance(document.get("weights_sha256"), str) != (document["features"] == "neural"):
+        raise InputError("'weights_sha256' is missing or malformed")
     check_name("booster", document["booster"])
     return document
 

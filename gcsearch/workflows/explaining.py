@@ -7,14 +7,18 @@ from PIL import Image
 
 from gcsearch.boosting import scan
 from gcsearch.boosting.locate import locate
+from gcsearch.boosting.regions.locate import region_votes
 from gcsearch.db import models
 from gcsearch.errors import InputError
 from gcsearch.imaging.explained import draw_explanation
+from gcsearch.imaging.explained_regions import draw_regions
 from gcsearch.records.descriptors import Segment
-from gcsearch.records.explanation import Explanation, MatchedPart, Stump
+from gcsearch.records.explanation import Explanation, MatchedPart, Stump, VotedRegion
+from gcsearch.records.labels import Box
+from gcsearch.records.learning import Model
 from gcsearch.workflows.collections import Store
 from gcsearch.workflows.pictures import stored_pixels
-from gcsearch.workflows.ranking import over_segments, rank
+from gcsearch.workflows.ranking import over_segments, rank, scores_of
 
 
 def explain(store: Store, name: str, key: str) -> Explanation:
@@ -40,13 +44,16 @@ def explain(store: Store, name: str, key: str) -> Explanation:
             strict=True,
         )
         stumps = [Stump(cues[dim], value, weight, bool(bit)) for (dim, value), weight, bit in tests]
-        x, y = (image.positions[0, descriptor] / 255 * (width, height)).tolist()
+        x, y = (image.positions[0, descriptor, :2] / 255 * (width, height)).tolist()
         parts.append(MatchedPart(context, x, y, tuple(one for one in stumps if one.weight)))
     parts.sort(key=lambda part: -part.fit)
 
     (hit,) = rank(store, model, [key])
     radius = float(model.radii[scale] * np.sqrt(width * height))
-    return Explanation(key, width, height, hit.score, hit.match, hit.box, radius, tuple(parts))
+    regions = _voted_regions(image, model) if store.network else ()
+    return Explanation(
+        key, width, height, hit.score, hit.match, hit.box, radius, tuple(parts), regions
+    )
 
 
 def picture(store: Store, explanation: Explanation) -> Image.Image:
@@ -54,7 +61,17 @@ def picture(store: Store, explanation: Explanation) -> Image.Image:
     with store.connector.transaction() as tx:
         (row,) = tx.rows("images.by_keys", collection=store.id, keys=[explanation.key])
         pixels = stored_pixels(tx, [row.id])[row.id]
-    return draw_explanation(explanation, pixels, store.features)
+    draw = draw_regions if explanation.regions else draw_explanation
+    return draw(explanation, pixels, store.features)
+
+
+def _voted_regions(image: Segment, model: Model) -> tuple[VotedRegion, ...]:
+    votes = region_votes(image, model)[0]
+    centres, extents = np.hsplit(image.positions[0] / 255 * np.tile(image.sizes[0], 2), 2)
+    boxes = np.hstack([np.maximum(centres - extents / 2, 0), extents]).round().astype(int).tolist()
+    scores = scores_of(model, votes, [False])
+    regions = map(VotedRegion, map(Box._make, boxes), votes.tolist(), scores)
+    return tuple(sorted(regions, key=lambda region: -region.votes))
 
 
 def _alone(segment: Segment, slot: int) -> Segment:

@@ -9,10 +9,11 @@ from gcsearch.errors import InputError
 from gcsearch.imaging.decode import encode
 from gcsearch.imaging.drawn import OBJECTS, draw_scene
 from gcsearch.imaging.folders import key_for
+from gcsearch.records.network import NetworkChoices
 from gcsearch.records.results import Findings, Progress
 from gcsearch.settings import TrainingSettings
 from gcsearch.workflows.adding import add_entries, list_images
-from gcsearch.workflows.collections import ensure_store
+from gcsearch.workflows.collections import NO_CHOICES, ensure_store, settle_network
 from gcsearch.workflows.ranking import rank
 from gcsearch.workflows.training import learn
 
@@ -26,12 +27,16 @@ def find(
     folder: str,
     like: Sequence[str],
     features: str,
+    choices: NetworkChoices,
     progress: Progress,
     purpose: str = "find",
 ) -> Findings:
     """Rank the images under ``folder``. Only the index is stored, in a collection of its own."""
     examples, catalogue = list_images(like), list_images([folder])
-    store = ensure_store(connector, f"{purpose}:{features}", features)
+    name = f"{purpose}:{features}"
+    if choices != NO_CHOICES and (network := settle_network(features, choices, None)):
+        name += f":{network.resolution}:{network.sha256:.8}"
+    store = ensure_store(connector, name, features, choices)
     walked = list(dict.fromkeys(examples + catalogue))
     report = add_entries(store, [*like, folder], walked, progress)
     failed = {failure.key: failure.cause for failure in report.failures}
@@ -67,4 +72,6 @@ def demo(connector: Connector, folder: Path, features: str, progress: Progress) 
             raise InputError(f"Cannot write the demo's pictures: {error}.") from error
         progress("Drawing", seed + 1, len(scenes))
     examples = [str(folder / "examples")]
-    return find(connector, str(folder / "catalogue"), examples, features, progress, "demo")
+    return find(
+        connector, str(folder / "catalogue"), examples, features, NO_CHOICES, progress, "demo"
+    )

@@ -11,7 +11,7 @@ from gcsearch.db.transaction import Transaction
 from gcsearch.distances.blur import BlurPatches
 from gcsearch.distances.matching import Targets
 from gcsearch.distances.scales import scaled_equally, untrained_scale
-from gcsearch.distances.voting import USUAL_TEMPERATURE
+from gcsearch.distances.voting import UNTRAINED_TEMPERATURE
 from gcsearch.errors import InputError, ServerError
 from gcsearch.imaging.decode import decode
 from gcsearch.records.descriptors import RegionFeatures
@@ -92,7 +92,7 @@ def _start(tx: Transaction, store: Store) -> None:
         version=kind.version,
         counts=list(kind.counts),
         usual_scale=untrained_scale(kind),
-        temperature=USUAL_TEMPERATURE,
+        temperature=UNTRAINED_TEMPERATURE,
     )
 
 

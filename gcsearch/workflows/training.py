@@ -1,18 +1,20 @@
 """Gather examples and negatives, learn a model, and publish it."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from gcsearch.boosting import training
-from gcsearch.boosting.postings import every_stump, pack
+from gcsearch.boosting.postings import every_stump, pack, unpack
 from gcsearch.db import models, segments
 from gcsearch.db.labels import regions_from
 from gcsearch.db.segments import SegmentGoneError
 from gcsearch.db.transaction import Transaction
 from gcsearch.errors import NotFoundError
+from gcsearch.records.descriptors import Constellation
 from gcsearch.records.learning import Evidence, Example, Model, Negatives
 from gcsearch.records.results import Progress
 from gcsearch.settings import TrainingSettings
@@ -77,9 +79,12 @@ def learn(
     with store.connector.transaction() as tx:
         pixels = stored_pixels(tx, [row.id for row in taken])
         negatives, against = _negatives(tx, store, name, ids, among)
+        stored = _stored_constellations(tx, store, list(pixels))
         digests = tx.column("evaluation.digests", ids=[*pixels, *against])
     positives = [
-        Example(image, regions_from(row.regions, image.shape[1], image.shape[0]))
+        Example(
+            image, regions_from(row.regions, image.shape[1], image.shape[0]), stored.get(row.id)
+        )
         for row in taken
         if (image := pixels.get(row.id)) is not None
     ]
@@ -141,9 +146,9 @@ def _load(tx: Transaction, store: Store, rows: list[Any]) -> tuple[Negatives, li
     if pixels := stored_pixels(tx, [row.id for row in outside[:_MOST_REDESCRIBED]]):
         places |= {image: (len(postings), slot) for slot, image in enumerate(pixels)}
         sizes = [image.shape[1::-1] for image in pixels.values()]
-        postings.append(
-            pack(list(map_ahead(features.describe, pixels.values())), sizes, features.levels)
-        )
+        stored = _stored_constellations(tx, store, list(pixels))
+        described = map_ahead(lambda i: stored.get(i) or features.describe(pixels[i]), pixels)
+        postings.append(pack(list(described), sizes, features.levels))
 
     used = [row for row in rows if row.id in places]
     negatives = Negatives(
@@ -153,6 +158,22 @@ def _load(tx: Transaction, store: Store, rows: list[Any]) -> tuple[Negatives, li
         list(stored_pixels(tx, [row.id for row in used[:_BACKDROPS]]).values()),
     )
     return negatives, [row.id for row in used]
+
+
+def _stored_constellations(
+    tx: Transaction, store: Store, ids: list[int]
+) -> dict[int, Constellation]:
+    """Where a network would describe images, reading their segments whole is quicker."""
+    if store.network is None:
+        return {}
+    stumps = every_stump(store.features.dims, store.features.levels)
+    stored = {}
+    for place in tx.rows("training.places", collection=store.id, ids=ids):
+        with suppress(SegmentGoneError):
+            postings = segments.read(tx, place.segment, stumps).postings
+            for image, slot in zip(place.images, place.slots, strict=True):
+                stored[image] = unpack(postings, slot)
+    return stored
 
 
 def _richest_segments(rows: list[Any]) -> dict[int, int]:

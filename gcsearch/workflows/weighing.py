@@ -29,7 +29,8 @@ def train_distances(store: Store, progress: Progress) -> DistanceTraining:
         images = tx.rows("distances.images", collection=store.id)
     labelled = [image for image in images if image.labels]
     training.check_labels([image.labels for image in labelled])
-    counts = patch_features(store).counts
+    kind = patch_features(store)
+    counts, over_cores = kind.counts, partial(spread, progress)
     chosen, patches = with_patches(
         store, [labelled[i] for i in training.choose_probes(len(labelled))]
     )
@@ -42,7 +43,7 @@ def train_distances(store: Store, progress: Progress) -> DistanceTraining:
         labels, tuning = [image.labels for image in members], groups[0].tuning if groups else None
         groups.append(
             training.learn(
-                patches, counts, labels, probes, tuning, partial(spread, progress), progress
+                patches, counts, labels, probes, tuning, over_cores, progress, kind.cost_scale
             )
         )
         weighted.append((members, groups[-1].weights))

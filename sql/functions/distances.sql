@@ -66,13 +66,13 @@ BEGIN
     RETURN ids;
 END $$;
 
--- The labels in contention among images that are ranked nearest first, as in voting.py.
-CREATE OR REPLACE FUNCTION gcsearch.contenders(ranked bigint[])
+-- The first n labels among images that are ranked nearest first.
+CREATE OR REPLACE FUNCTION gcsearch.contenders(ranked bigint[], n integer)
 RETURNS SETOF text LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT l.name FROM unnest(ranked) WITH ORDINALITY r (image_id, place)
     JOIN gcsearch.labels l ON l.image_id = r.image_id AND l.present
     WHERE l.image_id = ANY (ranked)
-    GROUP BY l.name ORDER BY min(r.place), l.name COLLATE "C" LIMIT 6
+    GROUP BY l.name ORDER BY min(r.place), l.name COLLATE "C" LIMIT n
 $$;
 
 -- Further candidates with the contenders' labels. The embedding finds some image of the right class
@@ -83,12 +83,12 @@ RETURNS bigint[] LANGUAGE plpgsql STABLE PARALLEL SAFE
 SET search_path FROM CURRENT SET plan_cache_mode = force_custom_plan SET jit = off AS $$
 BEGIN
     RETURN ARRAY(
-        SELECT mate.image_id FROM gcsearch.contenders(ranked) label, LATERAL (
+        SELECT mate.image_id FROM gcsearch.contenders(ranked, 12) label, LATERAL (
             SELECT member.image_id FROM (
                 SELECT c.* FROM gcsearch.labels l
                 JOIN gcsearch.candidates(owner_id, among, but, false) c USING (image_id)
                 WHERE l.name = label AND l.present LIMIT 200) member
-            ORDER BY hamming_distance(member.embedding, query), member.image_id LIMIT 24) mate
+            ORDER BY hamming_distance(member.embedding, query), member.image_id LIMIT 20) mate
         EXCEPT SELECT unnest(ranked));
 END $$;
 
@@ -177,7 +177,7 @@ BEGIN
                 classify.key, collection, NULL, true, CASE WHEN exact IS NOT TRUE THEN 0 END) n
         ), votes AS (
             SELECT c.name, v.distance, v.keys
-            FROM gcsearch.contenders(ARRAY(SELECT r.image_id FROM ranked r ORDER BY r.place)) c (name),
+            FROM gcsearch.contenders(ARRAY(SELECT r.image_id FROM ranked r ORDER BY r.place), 6) c (name),
             LATERAL (
                 SELECT avg(r.distance) AS distance, array_agg(r.key ORDER BY r.place) AS keys
                 FROM (

@@ -25,3 +25,10 @@ WHERE g.collection_id = %(collection)s AND NOT i.blank
     AND i.digest NOT IN (SELECT digest FROM examples)
     AND (%(among)s::text[] IS NULL OR i.key IN (SELECT unnest(%(among)s::text[])))
 ORDER BY i.digest, i.key COLLATE "C"
+
+-- name: places
+SELECT g.id AS segment, array_agg(i.id) AS images, array_agg(slot.number::integer - 1) AS slots
+FROM gcsearch.segments g, unnest(g.revisions) WITH ORDINALITY slot (revision, number)
+JOIN gcsearch.images i ON i.revision = slot.revision
+WHERE g.collection_id = %(collection)s AND i.id = ANY (%(ids)b::bigint[]) AND NOT i.blank
+GROUP BY g.id

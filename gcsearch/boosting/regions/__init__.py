@@ -1,0 +1,1 @@
+"""Training and locating where each descriptor is a region, which may hold the whole object."""

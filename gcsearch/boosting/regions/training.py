@@ -1,0 +1,165 @@
+"""Learn one context of many stumps, which fires on a region that holds the object."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gcsearch.boosting import adaboost, joint
+from gcsearch.boosting.assembly import assemble
+from gcsearch.boosting.calibration import FOLDS, calibrate, trusted_negatives
+from gcsearch.boosting.negatives import FEWEST, Background, Picks
+from gcsearch.boosting.postings import pack
+from gcsearch.boosting.regions.examples import Shown, marked, unmarked
+from gcsearch.boosting.samples import Samples
+from gcsearch.errors import InputError
+from gcsearch.records.descriptors import Constellation, Features
+from gcsearch.records.learning import Evidence, Example, Model, Negatives
+from gcsearch.settings import TrainingSettings
+
+ROUNDS = 768
+PACE = joint.Pace(negative_step=0.1, positive_step=0.05, stride=16)
+
+_MINING_TURNS = 2
+_HARDEST = 100
+_COMPARED_NEGATIVES = 48
+_UNSEEN_SHARE = 1 / 3  # Of its own votes, a lone example leaves this much to others of its kind.
+
+Votes = NDArray[np.int8]
+"""One weight for each dimension."""
+
+
+def train(
+    examples: Sequence[Example],
+    negatives: Negatives,
+    features: Features,
+    settings: TrainingSettings,
+) -> Model:
+    """Start from the examples' mean, then mine hard negatives and boost, and again."""
+    if settings.contexts not in (None, 1):
+        raise InputError(f"A model on the {features.name} features has one context: ask for none.")
+    rng = np.random.default_rng(settings.seed)
+    described = [(one, one.constellation or features.describe(one.pixels)) for one in examples]
+    described = [(one, own) for one, own in described if any(own.points)]
+    if not described:
+        raise InputError("The examples are blank. Give pictures that show the object.")
+    background = _filled_up(negatives, described[0][1], rng)
+    others = _whole_images(background, rng.permutation(len(background))[:_COMPARED_NEGATIVES])
+
+    shown = [marked(one, own, features) for one, own in described if one.regions]
+    if bare := [own.levels for one, own in described if not one.regions]:
+        shown += unmarked(bare, shown, others)
+    usual = others.mean(axis=(0, 1), dtype=np.float32)
+    return _Learner(shown, background, usual, features, settings).learn()
+
+
+@dataclass(frozen=True)
+class _Learner:
+    shown: Sequence[Shown]
+    background: Background
+    usual: NDArray[np.float32]
+    features: Features
+    settings: TrainingSettings
+
+    def learn(self) -> Model:
+        votes = self._mean(self.shown)
+        trusted = np.ones(len(self.background), np.bool_)
+        if self.background.unlabelled.any():
+            unseen = self._unseen(self._by_fold(lambda seen, _: self._mean(seen)), votes)
+            others = self._votes_of_negatives(votes)
+            trusted = trusted_negatives(others, self.background.unlabelled, _lead(unseen, others))
+        picks = np.empty((0, 2), np.intp)
+        for _ in range(_MINING_TURNS):
+            hardest = self.background.hardest(self._model(votes), trusted, _HARDEST)
+            picks = np.concatenate([picks, hardest])
+            votes = self._boost(self.shown, picks)
+
+        folds = self._by_fold(lambda seen, f: self._boost(seen, picks[picks[:, 0] % FOLDS != f]))
+        others = self._votes_of_negatives(votes)
+        for fold, own in enumerate(folds):
+            others[fold::FOLDS] = self._votes_of_negatives(own)[fold::FOLDS]
+        lead = _lead(self._unseen(folds, votes), others[trusted])
+        return calibrate(self._model(votes), others[trusted], lead)
+
+    def _mean(self, seen: Sequence[Shown]) -> Votes:
+        """The stumps in which the examples differ most from the usual region."""
+        lean = np.mean([one.positives.mean(axis=0) for one in seen], axis=0) - self.usual
+        strongest = np.argsort(-np.abs(lean), kind="stable")[:ROUNDS]
+        votes = np.zeros(len(lean), np.int8)
+        votes[strongest] = np.where(lean[strongest] < 0, -1, 1)
+        return votes
+
+    def _boost(self, seen: Sequence[Shown], picks: Picks) -> Votes:
+        counts = [len(one.positives) for one in seen]
+        shares = np.repeat(1 / np.array(counts, np.float32), counts)
+        samples = (
+            Samples(np.concatenate([one.positives for one in seen]), shares[None]),
+            self.background.samples(picks, 1),
+        )
+        rounds = self.settings.rounds or ROUNDS
+        if self.settings.booster == "adaboost":
+            return np.asarray(adaboost.fit(*samples, rounds)[0])
+        return np.asarray(joint.fit(*samples, rounds, PACE)[0])
+
+    def _by_fold(self, fit: Callable[[list[Shown], int], Votes]) -> list[Votes]:
+        """For each fold, what the examples outside it teach. A lone example has no folds."""
+        n_folds = min(FOLDS, len(self.shown)) if len(self.shown) > 1 else 0
+        return [
+            fit([one for at, one in enumerate(self.shown) if at % FOLDS != fold], fold)
+            for fold in range(n_folds)
+        ]
+
+    def _unseen(self, folds: Sequence[Votes], votes: Votes) -> float:
+        """The votes of a typical example that a model has not learned from."""
+
+        def best(example: Shown, weights: Votes) -> float:
+            return float(((example.regions - self.usual) @ weights).max())
+
+        if not folds:
+            return _UNSEEN_SHARE * best(self.shown[0], votes)
+        return float(np.median([best(one, folds[at % FOLDS]) for at, one in enumerate(self.shown)]))
+
+    def _votes_of_negatives(self, votes: Votes) -> NDArray[np.int32]:
+        model = self._model(votes)
+        sums = self.background.matches(model)[0][0, 0].astype(np.int32)
+        return np.asarray(sums + model.biases[0, 0])
+
+    def _model(self, votes: Votes) -> Model:
+        """Biased so that the usual region gets no votes, which lets folds be compared."""
+        shapes = np.concatenate([one.shapes for one in self.shown])
+        shape = np.median(shapes, axis=0) if len(shapes) else np.array([0, 0, 1, 1])
+        boxes = shape[None].astype(np.float32)
+        model = assemble(votes[None], np.zeros(1, np.int32), boxes, self.features)
+        bias = np.full((1, 1), -round(float(self.usual @ votes)), np.int32)
+        return replace(model, biases=bias)
+
+
+def _lead(unseen: float, others: NDArray[np.int32]) -> float:
+    return float((unseen - others.mean()) / (others.std() + 1))
+
+
+def _whole_images(background: Background, images: NDArray[np.intp]) -> NDArray[np.uint8]:
+    """(n_images, n_regions, dims)."""
+    count = sum(background.negatives.segments[0].points)
+    fired = background.fired(images.repeat(count), np.tile(np.arange(count), len(images)))
+    return fired.reshape(len(images), count, -1)
+
+
+def _filled_up(negatives: Negatives, like: Constellation, rng: np.random.Generator) -> Background:
+    """Too few negatives are made up with noise: a network would know a jumbled example."""
+    missing = FEWEST - len(negatives.slots)
+    if missing <= 0:
+        return Background(negatives)
+    noise = rng.integers(2, size=(missing, *like.levels.shape), dtype=np.uint8)
+    segment = pack([replace(like, levels=levels) for levels in noise], np.ones((missing, 2)), 1)
+    slots = np.column_stack([np.full(missing, len(negatives.segments)), np.arange(missing)])
+    evidence = np.full(missing, Evidence.OTHER_LABEL, np.uint8)
+    return Background(
+        replace(
+            negatives,
+            segments=[*negatives.segments, segment],
+            slots=np.concatenate([negatives.slots, slots]),
+            evidence=np.concatenate([negatives.evidence, evidence]),
+        )
+    )
