@@ -34,6 +34,8 @@ FURTHEST_MOVE = 0.3
 COMMON = 0.5
 """A point of the representative is an outlier unless this share of the shapes have it."""
 
+NEAR_CONTOUR = 0.08
+
 _CANDIDATES = 16
 
 
@@ -45,23 +47,26 @@ class Match(NamedTuple):
 
 
 def register(shapes: Sequence[Shape], anchors: Points) -> NDArray[np.float64]:
-    """Choose the object's parts, and find them in each shape, as (n_shapes, n_anchors, 2).
+    """Find the part at each anchor in shapes that face one way, as (n_shapes, n_anchors, 2).
 
-    The shapes face the same way. The parts are points of their representative, less those that most
-    shapes lack, and the first ``anchors`` make up for any shortfall. A shape that cannot be
-    registered is aligned by its box: it gets each part's mean place.
+    An anchor moves onto a point of the representative if one is near that is no outlier. The paper
+    takes all its parts from those points, which leaves an outlined object's inside without any. A
+    shape that cannot be registered is aligned by its box.
     """
+    places = np.tile(anchors, (len(shapes), 1, 1))
     usable = {at: shape for at, shape in enumerate(shapes) if len(shape.points) >= FEWEST_MATCHES}
-    model = representative(list(usable.values())) if usable else None
-    matches = {at: found for at in usable if model and (found := match(model, usable[at]))}
-    if not model or not matches:
-        return np.tile(anchors, (len(shapes), 1, 1))
-    common = np.mean([found.inliers for found in matches.values()], axis=0) >= COMMON
-    parts = model.points[common][: len(anchors)]
-    parts = np.concatenate([parts, anchors[: len(anchors) - len(parts)]])
-    warped = [found.warp(parts) for found in matches.values()]
-    places = np.tile(np.mean(warped, axis=0), (len(shapes), 1, 1))
-    places[list(matches)] = warped
+    if not usable:
+        return places
+    model = representative(list(usable.values()))
+    matches = {at: found for at, shape in usable.items() if (found := match(model, shape))}
+    if not matches:
+        return places
+    shared = model.points[np.mean([one.inliers for one in matches.values()], axis=0) >= COMMON]
+    moving, onto = _pairs(cdist(anchors, shared), NEAR_CONTOUR)
+    places[:, moving] = shared[onto]
+    warped = np.array([one.warp(places[0]) for one in matches.values()])
+    # What all the warps have in common is only the representative's own oddity.
+    places[list(matches)] += warped - warped.mean(axis=0)
     return places
 
 
@@ -78,17 +83,23 @@ def match(source: Shape, target: Shape) -> Match | None:
     for stiffness in STIFFNESS:
         costs = chi_squared(shape_contexts(moved), wanted) + turning
         costs += DISTANCE_COST * cdist(moved, target.points)
-        # Capping the costs does what dummy points would, with a smaller problem.
-        ours, theirs = linear_sum_assignment(np.minimum(costs, OUTLIER_COST))
-        paired = costs[ours, theirs] < OUTLIER_COST
-        starts, ends = source.points[ours[paired]], target.points[theirs[paired]]
+        ours, theirs = _pairs(costs, OUTLIER_COST)
+        starts, ends = source.points[ours], target.points[theirs]
         if len(starts) < FEWEST_MATCHES // 2 or _on_a_line(starts) or _on_a_line(ends):
             return None
         warp = RBFInterpolator(starts, ends, kernel="thin_plate_spline", smoothing=stiffness)
         moved = warp(source.points)
     if len(starts) < FEWEST_MATCHES or np.abs(moved - source.points).max() > FURTHEST_MOVE:
         return None
-    return Match(warp, np.isin(np.arange(len(moved)), ours[paired]))
+    return Match(warp, np.isin(np.arange(len(moved)), ours))
+
+
+def _pairs(costs: NDArray[np.floating], limit: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The cheapest pairing of rows with columns, where going without a partner costs ``limit``."""
+    # Capping the costs does what dummy points would, with a smaller problem.
+    rows, columns = linear_sum_assignment(np.minimum(costs, limit))
+    paired = costs[rows, columns] < limit
+    return rows[paired], columns[paired]
 
 
 def _on_a_line(points: Points) -> bool:

@@ -24,10 +24,7 @@ _SECTORS, _RINGS = 12, 5
 
 @dataclass(frozen=True)
 class Shape:
-    """Up to `POINTS` points on an object's contours, and the (n,) angles of their normals.
-
-    However many are taken from the front, they are well spread.
-    """
+    """Up to `POINTS` points on an object's contours, and the (n,) angles of their normals."""
 
     points: Points
     normals: NDArray[np.float64]

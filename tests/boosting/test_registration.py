@@ -120,8 +120,9 @@ def test_the_same_parts_are_found_in_every_shape_and_a_stranger_goes_by_its_box(
     shapes = [outlined(bent(traced(PLANE), amount)) for amount in amounts]
     sliver = outlined(np.array([[-0.5, -0.5], [-0.45, -0.5], [0.5, 0.5], [0.45, 0.5]]))
     *places, stranger, empty = register([*shapes, sliver, shape_of(BLANK, Region(BOX))], ANCHORS)
-    assert cdist(places[1], traced(PLANE)).min(axis=1).max() < 0.05
-    assert np.sort(cdist(places[1], places[1]))[:, 1].min() > 0.12
+    before, after = (cdist(one, traced(PLANE)).min(axis=1) for one in (ANCHORS, places[1]))
+    assert after[before < 0.07].max() < 0.03 < before[before < 0.07].max()
+    assert_allclose(places[1][before > 0.1], ANCHORS[before > 0.1], atol=0.02)
     for own, amount in zip(places, amounts, strict=True):
         assert np.hypot(*(own - bent(places[1], amount)).T).mean() < 0.035
     assert_allclose([stranger, empty], [np.mean(places, axis=0)] * 2)
@@ -132,11 +133,6 @@ def test_points_that_other_shapes_lack_are_outliers():
     source = outlined(PLANE, speck)
     inliers, on_speck = match(source, outlined(PLANE)).inliers, (source.points < -0.3).all(axis=1)
     assert inliers[on_speck].mean() < 0.1 < 0.8 < inliers[~on_speck].mean()
-
-
-def test_more_parts_than_points_are_made_up_from_the_anchors():
-    anchors = np.random.default_rng(0).uniform(-0.5, 0.5, (POINTS + 5, 2))
-    assert_allclose(register([outlined(PLANE)], anchors)[0, -5:], anchors[:5], atol=1e-6)
 
 
 @pytest.mark.parametrize(
