@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import gcsearch
 from benchmarks import harness
 from gcsearch.evaluation.metrics import Ranking
-from gcsearch.workflows.parallel import CORES
+from gcsearch.workflows.parallel import CORES, map_ahead
 
 QUERIES = 20
 
@@ -50,7 +50,7 @@ def accuracy(photos: gcsearch.Collection, _: psycopg.Connection, data: Path, hom
     def row(name: str) -> list[str]:
         right, sure = np.mean(correct(exact=False), axis=0)
         exact, _ = np.mean(correct(exact=True), axis=0)
-        mean_ap, recall = np.mean([retrieved(path) for path in tests], axis=0)
+        mean_ap, recall = np.mean(list(map_ahead(retrieved, tests)), axis=0)
         return [
             name,
             f"{right:.1%}",

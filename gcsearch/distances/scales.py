@@ -29,7 +29,7 @@ def reaches(totals: NDArray[np.float64]) -> NDArray[np.float64]:
     """
     ordered = np.sort(np.where(totals > 0, totals, np.nan), axis=1)
     places = np.rint(_NEAR_PROBES * (np.count_nonzero(totals, axis=1) - 1)).astype(np.intp)
-    return ordered[np.arange(len(totals)), places]
+    return np.asarray(ordered[np.arange(len(totals)), places])
 
 
 def fair_nearness(learned: NDArray[np.float64], totals: NDArray[np.float64]) -> float:
