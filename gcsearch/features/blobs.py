@@ -85,5 +85,6 @@ def boundaries(clusters: NDArray[np.intp]) -> tuple[NDArray[np.int32], NDArray[n
 
 def _distance_to_large_blobs(members: NDArray[np.bool_]) -> NDArray[np.float32]:
     _, blobs, stats, _ = cv2.connectedComponentsWithStats(members.view(np.uint8), connectivity=4)
-    outside = (stats[:, cv2.CC_STAT_AREA] < SMALLEST_BLOB).take(blobs) | ~members
+    small = stats[:, cv2.CC_STAT_AREA] < SMALLEST_BLOB
+    outside = small.take(np.asarray(blobs, np.intp)) | ~members
     return np.asarray(cv2.distanceTransform(outside.view(np.uint8), cv2.DIST_L2, 3))

@@ -36,8 +36,7 @@ class ContourFeatures:
         colours = cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb)
         original = grey = cv2.extractChannel(colours, 0).astype(np.float32)
         if np.ptp(original) < BLANK:
-            nothing = np.empty((0, self.dims), np.uint8), np.empty((0, 2), np.uint8)
-            return Constellation(*nothing, (0,) * len(POINTS))
+            return Constellation.blank(self)
         means, positions = [], []
         for radius, count in zip(self.radii, POINTS, strict=True):
             zoom = RADIUS / radius / np.sqrt(original.size)

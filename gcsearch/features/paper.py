@@ -70,8 +70,7 @@ class PaperFeatures:
         points = contours.points
         count = min(len(points), max(FEWEST_REFERENCES, len(points) // 10))
         if not count:
-            nothing = np.empty((0, self.dims), np.uint8), np.empty((0, 2), np.uint8)
-            return Constellation(*nothing, (0,) * len(SCALES))
+            return Constellation.blank(self)
         xs, ys = np.ascontiguousarray(points.T)
         references = points[farthest_points(xs, ys, np.ones_like(xs), count)]
         radii = tuple(scale / 2 for scale in SCALES)

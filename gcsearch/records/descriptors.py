@@ -47,6 +47,11 @@ class Constellation:
     points: tuple[int, ...]
     patches: "Patches | None" = None
 
+    @classmethod
+    def blank(cls, features: "Features") -> "Constellation":
+        nothing = np.empty((0, features.dims), np.uint8), np.empty((0, 2), np.uint8)
+        return cls(*nothing, (0,) * len(features.radii))
+
 
 class Features(Protocol):
     """A way to describe images. A collection keeps one for life."""

@@ -134,8 +134,8 @@ def test_any_image_is_described_and_the_same_each_time(name, shape):
     assert not any(features.describe(np.full_like(pixels, 90)).points)
 
 
-@pytest.mark.parametrize("name", KINDS)
-def test_a_collection_learns_finds_and_explains_with_them(db, name):
+@pytest.mark.parametrize(("name", "booster"), [("paper", "joint"), ("paper-grey", "adaboost")])
+def test_a_collection_learns_finds_and_explains_with_them(db, sql, name, booster):
     photos = db.collection("published")
     photos.init(name)
     for label, count in ("bicycle", 6), ("house", 6), ("car", 6):
@@ -143,9 +143,11 @@ def test_a_collection_learns_finds_and_explains_with_them(db, name):
             pixels, box = scene(label, variant)
             photos.add({f"{label}/{variant}": pixels})
             photos.label(f"{label}/{variant}", label, box=box)
-    photos.train("bicycle")
+    photos.train("bicycle", booster=booster)
     kinds = ["bicycle", "house", "car", "balloon"]
     photos.add({f"new/{kind}/{n}": scene(kind, n)[0] for kind in kinds for n in range(10, 14)})
-    ranked = [hit.key for hit in photos.search("bicycle", None) if hit.key.startswith("new/")]
+    scores = {hit.key: hit.score for hit in photos.search("bicycle", None)}
+    assert dict(sql("SELECT key, score FROM gcsearch.scan('bicycle', 'published')")) == scores
+    ranked = [key for key in scores if key.startswith("new/")]
     assert sum("bicycle" in key for key in ranked[:4]) >= 3
     assert photos.explain("bicycle", ranked[0]).parts
