@@ -1,16 +1,14 @@
 import os
-import shutil
-import uuid
 from pathlib import Path
 
 import psycopg
 import pytest
 from hypothesis import HealthCheck, settings
-from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.conninfo import conninfo_to_dict
 
 import gcsearch
 from gcsearch.cli import main
-from gcsearch.db.embedded import EmbeddedServer
+from tests.servers import databases, running
 from tests.support import Outcome, write_scene
 
 settings.register_profile(
@@ -39,35 +37,29 @@ def shared_data():
 
 @pytest.fixture(scope="session")
 def postgres(tmp_path_factory):
-    """One real server for the whole run, with a migrated database to clone."""
-    server = EmbeddedServer(tmp_path_factory.mktemp("postgres"))
-    with psycopg.connect(server.start(), autocommit=True) as admin:
-        admin.execute("ALTER SYSTEM SET fsync = off")  # Tests of crashes have servers of their own.
-        admin.execute("SELECT pg_reload_conf()")
-        admin.execute("CREATE DATABASE migrated")
-    gcsearch.migrate(make_conninfo(server.url, dbname="migrated"))
-    yield server
-    server.stop(immediately=True)
-    shutil.rmtree(server.home / "server")
+    """One real server for the whole run."""
+    with running(tmp_path_factory.mktemp("postgres")) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")
 def new_database(postgres):
-    """Makes a database, as a copy of a template, and gives its connection string."""
-
-    def create(template="migrated"):
-        name = f"test_{uuid.uuid4().hex}"
-        with psycopg.connect(postgres.url, autocommit=True) as admin:
-            admin.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
-        return make_conninfo(postgres.url, dbname=name)
-
-    return create
+    """Makes databases that last for the whole run, such as templates."""
+    with databases(postgres) as create:
+        yield create
 
 
 @pytest.fixture
-def url(new_database):
+def create_database(postgres):
+    """Makes databases that last for one test."""
+    with databases(postgres) as create:
+        yield create
+
+
+@pytest.fixture
+def url(create_database):
     """A migrated, empty database."""
-    return new_database()
+    return create_database()
 
 
 @pytest.fixture
@@ -117,12 +109,12 @@ def trained_template(new_database, scenes):
 
 
 @pytest.fixture
-def trained_url(new_database, trained_template):
+def trained_url(create_database, trained_template):
     """A database of the scenes, labelled under ``train``, with a model named bicycle.
 
     A module whose tests all want it can define ``url`` as this.
     """
-    return new_database(trained_template)
+    return create_database(trained_template)
 
 
 @pytest.fixture

@@ -19,9 +19,9 @@ def model_template(new_database, trained_template):
 
 
 @pytest.fixture
-def url(new_database, model_template):
+def url(create_database, model_template):
     """A database whose default collection has a model named bicycle, and no images."""
-    return new_database(model_template)
+    return create_database(model_template)
 
 
 @pytest.fixture

@@ -13,8 +13,8 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 @pytest.fixture
-def url(new_database):
-    return new_database("template0")
+def url(create_database):
+    return create_database("template0")
 
 
 def test_the_guide_runs_from_top_to_bottom(url, sql, cli, scenes, tmp_path, monkeypatch):

@@ -18,6 +18,6 @@ def weighted_template(new_database):
 
 
 @pytest.fixture
-def weighted_url(new_database, weighted_template):
+def weighted_url(create_database, weighted_template):
     """More shapes than a shortlist holds: 0-39 trained, 40-49 unlabelled, 50-59 added later."""
-    return new_database(weighted_template)
+    return create_database(weighted_template)

@@ -1,29 +1,16 @@
-import shutil
-import uuid
-from contextlib import ExitStack
-
-import psycopg
 import pytest
-from psycopg.conninfo import make_conninfo
 
 import gcsearch
 import gcsearch.features
 import gcsearch.workflows.exchanging
-from gcsearch.db.embedded import EmbeddedServer
 from tests.plugin.kit import CoarseFeatures, numbered
+from tests.servers import databases, running
 
 
 @pytest.fixture(scope="session")
 def postgres17(tmp_path_factory):
-    server = EmbeddedServer(tmp_path_factory.mktemp("postgres17"), major=17)
-    with psycopg.connect(server.start(), autocommit=True) as admin:
-        admin.execute("ALTER SYSTEM SET fsync = off")  # Tests of crashes have servers of their own.
-        admin.execute("SELECT pg_reload_conf()")
-        admin.execute("CREATE DATABASE migrated")
-    gcsearch.migrate(make_conninfo(server.url, dbname="migrated"))
-    yield server
-    server.stop(immediately=True)
-    shutil.rmtree(server.home / "server")
+    with running(tmp_path_factory.mktemp("postgres17"), major=17) as server:
+        yield server
 
 
 @pytest.fixture
@@ -36,20 +23,8 @@ def server(request):
 @pytest.fixture
 def create_database(server):
     """Makes databases on the test's server, and drops them afterwards."""
-
-    def create(template="migrated", options=""):
-        name = f"test_{uuid.uuid4().hex}"
-        drops.callback(admin.execute, f"DROP DATABASE {name} (FORCE)")
-        admin.execute(f"CREATE DATABASE {name} TEMPLATE {template} {options}")
-        return make_conninfo(server.url, dbname=name)
-
-    with psycopg.connect(server.url, autocommit=True) as admin, ExitStack() as drops:
+    with databases(server) as create:
         yield create
-
-
-@pytest.fixture
-def url(create_database):
-    return create_database()
 
 
 @pytest.fixture(scope="session")
