@@ -98,6 +98,9 @@ class RegionFeatures(Features, Protocol):
     @property
     def patch_features(self) -> "PatchFeatures": ...
 
+    def prominence(self, centred: NDArray[np.float32]) -> NDArray[np.float32]:
+        """How much each region is what its image is about, given levels less their usual ones."""
+
 
 @dataclass(frozen=True)
 class Segment:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gcsearch.boosting.regions.boxes import Boxes, overlap
-from gcsearch.records.descriptors import Constellation, Features, Pixels
+from gcsearch.records.descriptors import Constellation, Features, Pixels, RegionFeatures
 from gcsearch.records.labels import Box
 from gcsearch.records.learning import Example
 
@@ -35,7 +35,7 @@ class Shown:
 
     regions: NDArray[np.uint8]
     positives: NDArray[np.uint8]
-    shapes: Boxes
+    shapes: Boxes = field(default_factory=lambda: np.empty((0, 4)))
 
 
 def marked(example: Example, described: Constellation, features: Features) -> Shown:
@@ -58,15 +58,20 @@ def marked(example: Example, described: Constellation, features: Features) -> Sh
 
 
 def unmarked(
-    images: Sequence[NDArray[np.uint8]], known: Sequence[Shown], others: NDArray[np.uint8]
+    images: Sequence[NDArray[np.uint8]],
+    known: Sequence[Shown],
+    others: NDArray[np.uint8],
+    features: RegionFeatures,
 ) -> list[Shown]:
     """Find, among each image's (n_regions, dims) descriptors, what the other examples show too.
 
-    ``others`` holds the descriptors of some images without the object, along a first axis.
+    ``others`` holds the descriptors of some images without the object, along a first axis. A lone
+    example is taken to be about its most prominent regions.
     """
     usual = others.mean(axis=(0, 1), dtype=np.float32)
     if len(images) == 1 and not known:
-        return [Shown(images[0], images[0][:1], np.empty((0, 4)))]
+        prominent = np.argsort(-features.prominence(images[0] - usual))[:_MOST_TAKEN]
+        return [Shown(images[0], images[0][np.union1d(prominent, [0])])]
     chosen = []
     if not known:
         compared = np.stack(images[:_MOST_COMPARED])
@@ -82,7 +87,7 @@ def unmarked(
             image[_nearly_best((image - usual) @ (total - own).astype(np.float32))]
             for image, own in zip(images, looks, strict=True)
         ]
-    return [Shown(*pair, np.empty((0, 4))) for pair in zip(images, chosen, strict=True)]
+    return [Shown(*pair) for pair in zip(images, chosen, strict=True)]
 
 
 def _commonness(

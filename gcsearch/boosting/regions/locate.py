@@ -26,7 +26,8 @@ def region_votes(segment: Segment, model: Model) -> NDArray[np.int32]:
 def locate_regions(segment: Segment, model: Model, enough: float, most: int) -> Detections:
     """Each image's best object, and up to ``most`` in all while their votes are ``enough``."""
     votes, regions = region_votes(segment, model), segment.positions / 255
-    images, free, found = np.arange(len(segment)), np.ones(votes.shape, np.bool_), []
+    images, free = np.arange(len(segment)), np.ones(votes.shape, np.bool_)
+    found: list[tuple[NDArray[np.intp], NDArray[np.intp], Boxes]] = []
     while len(images) and len(found) < most:
         own = regions[images]
         lead = np.where(free, votes[images], np.iinfo(np.int32).min).argmax(axis=1)

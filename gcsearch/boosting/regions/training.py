@@ -1,6 +1,6 @@
 """Learn one context of many stumps, which fires on a region that holds the object."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from gcsearch.boosting import adaboost, joint
 from gcsearch.boosting.assembly import assemble
-from gcsearch.boosting.calibration import FOLDS, calibrate, trusted_negatives
+from gcsearch.boosting.calibration import FOLDS, MOST_SUSPECTS, calibrate, trusted_negatives
 from gcsearch.boosting.negatives import FEWEST, Background, Picks
 from gcsearch.boosting.postings import pack
 from gcsearch.boosting.regions.examples import Shown, marked, unmarked
 from gcsearch.boosting.samples import Samples
 from gcsearch.errors import InputError
-from gcsearch.records.descriptors import Constellation, Features
+from gcsearch.records.descriptors import Constellation, RegionFeatures
 from gcsearch.records.learning import Evidence, Example, Model, Negatives
 from gcsearch.settings import TrainingSettings
 
@@ -25,6 +25,8 @@ _MINING_TURNS = 2
 _HARDEST = 100
 _COMPARED_NEGATIVES = 48
 _UNSEEN_SHARE = 1 / 3  # Of its own votes, a lone example leaves this much to others of its kind.
+_HEAVY_TAIL = 1.35  # Related objects lie far out among the negatives, so a match needs more votes.
+_COMPANY, _ALIKE = 4, 0.6  # How many images may join it, from this share of the way up to those.
 
 Votes = NDArray[np.int8]
 """One weight for each dimension."""
@@ -33,7 +35,7 @@ Votes = NDArray[np.int8]
 def train(
     examples: Sequence[Example],
     negatives: Negatives,
-    features: Features,
+    features: RegionFeatures,
     settings: TrainingSettings,
 ) -> Model:
     """Start from the examples' mean, then mine hard negatives and boost, and again."""
@@ -49,7 +51,7 @@ def train(
 
     shown = [marked(one, own, features) for one, own in described if one.regions]
     if bare := [own.levels for one, own in described if not one.regions]:
-        shown += unmarked(bare, shown, others)
+        shown += unmarked(bare, shown, others, features)
     usual = others.mean(axis=(0, 1), dtype=np.float32)
     return _Learner(shown, background, usual, features, settings).learn()
 
@@ -59,28 +61,50 @@ class _Learner:
     shown: Sequence[Shown]
     background: Background
     usual: NDArray[np.float32]
-    features: Features
+    features: RegionFeatures
     settings: TrainingSettings
 
     def learn(self) -> Model:
-        votes = self._mean(self.shown)
-        trusted = np.ones(len(self.background), np.bool_)
-        if self.background.unlabelled.any():
-            unseen = self._unseen(self._by_fold(lambda seen, _: self._mean(seen)), votes)
-            others = self._votes_of_negatives(votes)
-            trusted = trusted_negatives(others, self.background.unlabelled, _lead(unseen, others))
+        unlabelled = self.background.unlabelled
+        votes, found = self._mean(self.shown), []
+        if len(self.shown) == 1 and unlabelled.any():
+            found = self._company(votes)
+            votes = self._mean([*self.shown, *found])
+        others = self._votes_of_negatives(votes)
+        safe = ~unlabelled | (others <= np.quantile(others, 1 - MOST_SUSPECTS))
         picks = np.empty((0, 2), np.intp)
         for _ in range(_MINING_TURNS):
-            hardest = self.background.hardest(self._model(votes), trusted, _HARDEST)
+            hardest = self.background.hardest(self._model(votes), safe, _HARDEST)
             picks = np.concatenate([picks, hardest])
-            votes = self._boost(self.shown, picks)
+            votes = self._boost([*self.shown, *found], picks)
 
-        folds = self._by_fold(lambda seen, f: self._boost(seen, picks[picks[:, 0] % FOLDS != f]))
+        others, unseen = self._cross_validate(votes, picks)
+        if unlabelled.any():
+            others = others[trusted_negatives(others, unlabelled, _lead(unseen, others))]
+        return calibrate(self._model(votes), others, _HEAVY_TAIL * _lead(unseen, others))
+
+    def _company(self, votes: Votes) -> list[Shown]:
+        """The few unlabelled regions that are so like a lone example that they join it."""
         others = self._votes_of_negatives(votes)
-        for fold, own in enumerate(folds):
+        low, unseen = np.quantile(others, 0.3), _UNSEEN_SHARE * self._best(self.shown[0], votes)
+        alike = self.background.unlabelled & (others > low + _ALIKE * (unseen - low))
+        images = np.flatnonzero(alike)[np.argsort(-others[alike], kind="stable")[:_COMPANY]]
+        regions = self.background.matches(self._model(votes))[1][0, 0, images]
+        fired = self.background.fired(images, regions.astype(np.intp))
+        return [Shown(one, one) for one in fired[:, None]]
+
+    def _cross_validate(self, votes: Votes, picks: Picks) -> tuple[NDArray[np.int32], float]:
+        """The votes of each negative and of a typical example, from models that never saw them."""
+        others = self._votes_of_negatives(votes)
+        if len(self.shown) == 1:
+            return others, _UNSEEN_SHARE * self._best(self.shown[0], votes)
+        unseen = []
+        for fold in range(min(FOLDS, len(self.shown))):
+            seen = [one for at, one in enumerate(self.shown) if at % FOLDS != fold]
+            own = self._boost(seen, picks[picks[:, 0] % FOLDS != fold])
             others[fold::FOLDS] = self._votes_of_negatives(own)[fold::FOLDS]
-        lead = _lead(self._unseen(folds, votes), others[trusted])
-        return calibrate(self._model(votes), others[trusted], lead)
+            unseen += [self._best(one, own) for one in self.shown[fold::FOLDS]]
+        return others, float(np.median(unseen))
 
     def _mean(self, seen: Sequence[Shown]) -> Votes:
         """The stumps in which the examples differ most from the usual region."""
@@ -92,7 +116,7 @@ class _Learner:
 
     def _boost(self, seen: Sequence[Shown], picks: Picks) -> Votes:
         counts = [len(one.positives) for one in seen]
-        shares = np.repeat(1 / np.array(counts, np.float32), counts)
+        shares = np.repeat(np.reciprocal(counts, dtype=np.float32), counts)
         samples = (
             Samples(np.concatenate([one.positives for one in seen]), shares[None]),
             self.background.samples(picks, 1),
@@ -102,23 +126,8 @@ class _Learner:
             return np.asarray(adaboost.fit(*samples, rounds)[0])
         return np.asarray(joint.fit(*samples, rounds, PACE)[0])
 
-    def _by_fold(self, fit: Callable[[list[Shown], int], Votes]) -> list[Votes]:
-        """For each fold, what the examples outside it teach. A lone example has no folds."""
-        n_folds = min(FOLDS, len(self.shown)) if len(self.shown) > 1 else 0
-        return [
-            fit([one for at, one in enumerate(self.shown) if at % FOLDS != fold], fold)
-            for fold in range(n_folds)
-        ]
-
-    def _unseen(self, folds: Sequence[Votes], votes: Votes) -> float:
-        """The votes of a typical example that a model has not learned from."""
-
-        def best(example: Shown, weights: Votes) -> float:
-            return float(((example.regions - self.usual) @ weights).max())
-
-        if not folds:
-            return _UNSEEN_SHARE * best(self.shown[0], votes)
-        return float(np.median([best(one, folds[at % FOLDS]) for at, one in enumerate(self.shown)]))
+    def _best(self, example: Shown, votes: Votes) -> float:
+        return float(((example.regions - self.usual) @ votes).max())
 
     def _votes_of_negatives(self, votes: Votes) -> NDArray[np.int32]:
         model = self._model(votes)

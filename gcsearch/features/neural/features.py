@@ -45,6 +45,11 @@ class NeuralFeatures:
         levels = np.hstack(signs).view(np.uint8)
         return Constellation(levels[:count], positions[:count], (count,), patches_of(sight))
 
+    def prominence(self, centred: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The class token points the way of the main object's patches."""
+        summaries, means = np.hsplit(centred, 2)
+        return np.asarray(means @ summaries[0])
+
     def cues(self) -> list[Cue]:
         return [
             Cue(0, 0, size, attribute)

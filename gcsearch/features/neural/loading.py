@@ -44,8 +44,9 @@ def settle(choices: NetworkChoices, recorded: NetworkSettings | None) -> Network
         source = choices.weights or DEFAULT_WEIGHTS
         source = absolute(source) if Path(source).expanduser().is_dir() else source
         settled = NetworkSettings(source, _weights(source).digest(), resolution)
-        _check_same(settled, recorded and recorded.sha256, "The collection was built")
-        if recorded is None:
+        if recorded:
+            _check_same(settled, recorded.sha256, "The collection was built")
+        else:
             network_for(settled)  # Weights that do not work must not make a collection.
     _check_same(settled, choices.sha256, "The model was trained")
     return settled
