@@ -22,7 +22,7 @@ USUAL_LEAD = 4.0
 PREVALENCE = 0.1
 """The share of images that a score assumes to hold the object."""
 
-FEWEST_SUSPECTS, MOST_SUSPECTS = 0.01, 0.4
+MOST_SUSPECTS = 0.4
 
 
 @dataclass(frozen=True)
@@ -72,14 +72,14 @@ class Trial:
 
 
 def trusted_negatives(
-    votes: NDArray[np.int32], unlabelled: NDArray[np.bool_], lead: float
+    votes: NDArray[np.int32], unlabelled: NDArray[np.bool_], lead: float, doubt: float = 0.01
 ) -> NDArray[np.bool_]:
-    """Leave out the unlabelled images that may well hold the object.
+    """Leave out the unlabelled images that may well hold the object, and a share ``doubt`` more.
 
     Half of those that do will score above a typical unseen example, which tells their number.
     """
     above = votes[unlabelled] > votes.mean() + lead * votes.std()
-    share = min(2 * above.mean() + FEWEST_SUSPECTS, MOST_SUSPECTS)
+    share = min(2 * above.mean() + doubt, MOST_SUSPECTS)
     return ~unlabelled | (votes <= np.quantile(votes[unlabelled], 1 - share, method="lower"))
 
 

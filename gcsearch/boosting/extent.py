@@ -39,7 +39,7 @@ def refit(instances: Sequence[Instance], mirrored: Sequence[bool]) -> list[Insta
 
 
 def _edge_field(instance: Instance, mirrored: bool) -> NDArray[np.float32]:
-    """(SIDE, SIDE, 2) edge directions as doubled angles, which a change of contrast leaves alone."""
+    """(SIDE, SIDE, 2) edge directions as doubled angles, so that their polarity does not count."""
     corner, extent = np.reshape(instance.region.box, (2, 2))
     step = SPAN * extent / SIDE * (-1 if mirrored else 1, 1)
     source = np.column_stack([np.diag(step), corner + extent / 2 - step * SIDE / 2])

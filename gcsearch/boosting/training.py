@@ -31,8 +31,9 @@ CONTEXTS = 48
 DIMS_PER_STUMP = 32
 """Sets the default rounds so that a scan stays ten times faster than one over float vectors."""
 
-DRAFT_ROUNDS = (12, 20)
-"""The lengths of the models that only serve to re-match and to mine hard negatives."""
+DRAFTS = ((16, 0.2), (24, 0.05), (32, 0.01))
+"""The models that only serve to re-match and to mine hard negatives: their rounds, and the share
+of unlabelled images that each spares for the next one to judge."""
 
 MOST_INSTANCES = 96
 MOST_COPIES = 32
@@ -120,13 +121,13 @@ class _Learner:
         positives = parts.match()
         trusted = np.ones(len(background), np.bool_)
         picks = np.empty((0, 2), np.intp)
-        for length in DRAFT_ROUNDS:
+        for length, doubt in DRAFTS:
             boost = partial(self._boost, rounds=length, in_colour=in_colour)
             votes = boost(positives.samples, negatives)
             draft = assemble(votes, parts.views, positives.boxes, features)
             if background.unlabelled.any():
                 lead = trial.lead(positives, negatives, boost, np.ones(len(background), np.bool_))
-                trusted = trusted_negatives(self._votes(draft), background.unlabelled, lead)
+                trusted = trusted_negatives(self._votes(draft), background.unlabelled, lead, doubt)
             picks = np.concatenate([picks, background.hardest(draft, trusted)])
             negatives = background.samples(picks[trusted[picks[:, 0]]], n_contexts)
             positives = parts.match(votes)
