@@ -102,20 +102,21 @@ def list_images(roots: Sequence[str]) -> list[Entry]:
 
 def add_entries(
     store: Store,
-    roots: Sequence[str],
     entries: Sequence[Entry],
     progress: Progress,
     labeller_for: Callable[[str], Labeller] = lambda path: lambda width, height: (),
 ) -> AddReport:
-    """Add what `list_images` found under ``roots``, following files that moved within them."""
-    moved = follow_moves(store, [root for root in roots if Path(root).is_dir()], entries)
+    """Add what `list_images` found, following the files that moved there."""
+    moves = follow_moves(store, [entry for entry in entries if isinstance(entry, Found)])
     offers = [
         Offer(key_for(entry.path), entry, labeller_for(entry.path))
         if isinstance(entry, Found)
         else Failure(key_for(entry.path), entry.cause)
         for entry in entries
     ]
-    return index(store, offers, progress) + AddReport(moved=moved, unchanged=-moved)
+    report = index(store, offers, progress)
+    counted = {offer.key for offer in offers} - {failure.key for failure in report.failures}
+    return report + AddReport(moved=len(moves), unchanged=-sum(m.key in counted for m in moves))
 
 
 def annotation_labeller(annotated: Sequence[Annotated], others: Sequence[Label] = ()) -> Labeller:
@@ -158,18 +159,29 @@ def _add_roots(
         paths = [entry.path for entry in entries]
         by_path, doubts = pair_annotations(annotations, labelling.annotations, paths)
 
+    store = get_store()
+    with store.connector.transaction() as tx:
+        wrong = {(row.key, row.name) for row in tx.rows("files.marked_wrong", collection=store.id)}
+    named = set(roots)
+
     def labeller_for(path: str) -> Labeller:
         annotated = by_path.get(path, ())
         # An empty mask or annotation says that the image holds nothing.
-        holds_nothing = annotated and not any(one.labels for one in annotated)
-        return annotation_labeller(annotated, () if holds_nothing else labelling.labels_for(path))
+        if annotated and not any(one.labels for one in annotated):
+            return annotation_labeller(annotated)
+        # Adding a folder again does not undo the corrections made since.
+        others = [
+            label
+            for label in labelling.labels_for(path)
+            if path in named or (key_for(path), label.name) not in wrong
+        ]
+        return annotation_labeller(annotated, others)
 
-    store = get_store()
     folders = [root for root in roots if Path(root).is_dir()]
     # A later sync would take masks among the images for images, so such folders are not noted.
     plain = [root for root in folders if not _holds_mask(root, masks)]
     remember(store, [Folder(root, labelling.label, labelling.from_folder) for root in plain])
-    return add_entries(store, roots, entries, progress, labeller_for) + AddReport(failures=doubts)
+    return add_entries(store, entries, progress, labeller_for) + AddReport(failures=doubts)
 
 
 def _holds_mask(folder: str, sources: set[str]) -> bool:

@@ -38,7 +38,7 @@ def find(
         name += f":{network.resolution}:{network.sha256:.8}"
     store = ensure_store(connector, name, features, choices)
     walked = list(dict.fromkeys(examples + catalogue))
-    report = add_entries(store, [*like, folder], walked, progress)
+    report = add_entries(store, walked, progress)
     failed = {failure.key: failure.cause for failure in report.failures}
     example_keys, keys = (
         [key for entry in entries if (key := key_for(entry.path)) not in failed]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import PurePath
-from typing import Any
+from typing import NamedTuple
 
 from gcsearch.errors import InputError
 from gcsearch.imaging.decode import read_file
@@ -16,62 +16,77 @@ from gcsearch.workflows.collections import Store
 from gcsearch.workflows.parallel import map_ahead
 
 
-def find_moves(store: Store, unsettled: Sequence[int], files: Iterable[Found]) -> dict[Found, Any]:
+class Move(NamedTuple):
+    """A stored image, its key from now on, and the file that now holds it."""
+
+    id: int
+    key: str
+    file: Found
+
+
+def find_moves(store: Store, unsettled: Sequence[int], files: Iterable[Found]) -> list[Move]:
     """Pair new or changed files with the stored images whose content they now hold.
 
-    ``unsettled`` are the ids of images whose own file is gone or changed.
+    ``unsettled`` are the ids of images whose own file is gone or changed. A key follows the path
+    unless the user chose it.
     """
     if not unsettled:
-        return {}
+        return []
     with store.connector.transaction() as tx:
         rows = tx.rows("files.identities", ids=list(unsettled))
     sizes = {row.file_size for row in rows}
-    candidates = [file for file in files if file.size in sizes]
-    files_by_digest, rows_by_digest = defaultdict(list), defaultdict(list)
+    candidates = [file for file in dict.fromkeys(files) if file.size in sizes]
+    holders, former = defaultdict(list), defaultdict(list)
     for file, digest in zip(candidates, map_ahead(_digest, candidates), strict=True):
-        files_by_digest[digest].append(file)
+        holders[digest].append(file)
     for row in rows:
-        rows_by_digest[row.digest].append(row)
-    moves: dict[Found, Any] = {}
-    for digest, same in rows_by_digest.items():
-        moves |= _pair(files_by_digest[digest], same)
-    return {file: row for file, row in moves.items() if os.fsencode(file.path) != row.path}
+        former[row.digest].append(os.fsdecode(row.path))
+    pairs = {digest: _pair(paths, holders[digest]) for digest, paths in former.items()}
+    moves = []
+    for row in rows:
+        path = os.fsdecode(row.path)
+        if (new := pairs[row.digest].get(path)) and new.path != path:
+            key = key_for(new.path) if row.key == key_for(path) else row.key
+            moves.append(Move(row.id, key, new))
+    return moves
 
 
-def apply_moves(store: Store, moves: dict[Found, Any]) -> None:
-    """Point images at their new files. A key follows the path unless the user chose it."""
+def overwritten_by(store: Store, moves: Sequence[Move]) -> list[int]:
+    """The ids of the images whose keys ``moves`` take."""
+    with store.connector.transaction() as tx:
+        rows = tx.rows("images.by_keys", collection=store.id, keys=[move.key for move in moves])
+    return sorted({row.id for row in rows} - {move.id for move in moves})
+
+
+def apply_moves(store: Store, moves: Sequence[Move]) -> None:
+    """Point images at their new files. Those overwritten stay, as if their files were deleted."""
     if not moves:
         return
-    ids = [row.id for row in moves.values()]
-    keys = [
-        key_for(file.path) if row.key == key_for(os.fsdecode(row.path)) else row.key
-        for file, row in moves.items()
-    ]
+    ids, keys, files = map(list, zip(*moves, strict=True))
     with store.connector.transaction() as tx:
         tx.run("files.park", ids=ids)
-        tx.run("files.displace", collection=store.id, keys=keys)  # Overwritten by the move.
+        tx.run("files.set_aside", collection=store.id, keys=keys)
         tx.run(
             "files.move",
             ids=ids,
             keys=keys,
-            paths=[os.fsencode(file.path) for file in moves],
-            sizes=[file.size for file in moves],
-            mtimes=[file.mtime_ns for file in moves],
+            paths=[os.fsencode(file.path) for file in files],
+            sizes=[file.size for file in files],
+            mtimes=[file.mtime_ns for file in files],
         )
 
 
-def _pair(files: list[Found], rows: list[Any]) -> dict[Found, Any]:
+def _pair(paths: list[str], files: list[Found]) -> dict[str, Found]:
     """Among copies of one picture, prefer the same path, then the same name, then their order."""
-    pairs: dict[Found, Any] = {}
+    pairs: dict[str, Found] = {}
     for likeness in (str, lambda path: PurePath(path).name, lambda path: ""):
-        taken = {row.id for row in pairs.values()}
-        free = defaultdict(list)
-        for row in reversed(rows):
-            if row.id not in taken:
-                free[likeness(os.fsdecode(row.path))].append(row)
-        for file in files:
-            if file not in pairs and (alike := free[likeness(file.path)]):
-                pairs[file] = alike.pop()
+        taken, free = set(pairs.values()), defaultdict(list)
+        for file in reversed(files):
+            if file not in taken:
+                free[likeness(file.path)].append(file)
+        for path in paths:
+            if path not in pairs and (alike := free[likeness(path)]):
+                pairs[path] = alike.pop()
     return pairs
 
 

@@ -1,20 +1,21 @@
 """Bring a collection up to date with its files."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from gcsearch.errors import InputError
-from gcsearch.imaging.folders import Found, Problem, key_for, walk
+from gcsearch.imaging.folders import Found, Problem, key_for, path_for, walk
 from gcsearch.records.labels import Label
 from gcsearch.records.results import AddReport, Failure, Progress, SyncReport
 from gcsearch.workflows.arrivals import Offer
 from gcsearch.workflows.collections import Store
 from gcsearch.workflows.indexing import index
-from gcsearch.workflows.moves import apply_moves, find_moves
-from gcsearch.workflows.removal import prefix_of, remove_ids
+from gcsearch.workflows.moves import Move, apply_moves, find_moves, overwritten_by
+from gcsearch.workflows.removal import remove_ids
 
 
 @dataclass(frozen=True)
@@ -32,31 +33,33 @@ class Folder:
 
 def folder_label(file: str) -> str:
     """The label that a file takes from its folder."""
-    return key_for(Path(file).parent.name)
+    return unicodedata.normalize("NFC", key_for(Path(file).parent.name))
 
 
 @dataclass
 class Survey:
     """How the files on disk differ from the stored images."""
 
-    unchanged: int = 0
+    unchanged: list[str] = field(default_factory=list)
     new: list[Found] = field(default_factory=list)
     changed: dict[int, Found] = field(default_factory=dict)
     gone: dict[int, str] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
 
-    def after(self, moves: dict[Found, Any], is_wanted: Callable[[str], bool]) -> "Survey":
+    def after(
+        self, moves: Sequence[Move], overwritten: Sequence[int], is_wanted: Callable[[str], bool]
+    ) -> "Survey":
         """What is left to do, among the wanted paths, once ``moves`` are applied."""
-        moved = {row.id for row in moves.values()}
+        settled = {*overwritten, *(move.id for move in moves)}
+        reached = {move.file for move in moves}
         # A file that took the name of one that moved away is new.
-        successors = [file for image, file in self.changed.items() if image in moved]
-        changed = {at: file for at, file in self.changed.items() if at not in moved}
+        successors = dict.fromkeys(file for at, file in self.changed.items() if at in settled)
         return Survey(
-            self.unchanged,
-            [f for f in self.new + successors if f not in moves and is_wanted(f.path)],
-            {at: f for at, f in changed.items() if f not in moves and is_wanted(f.path)},
-            {at: path for at, path in self.gone.items() if at not in moved and is_wanted(path)},
-            self.problems,
+            list(filter(is_wanted, self.unchanged)),
+            [f for f in [*self.new, *successors] if f not in reached and is_wanted(f.path)],
+            {at: f for at, f in self.changed.items() if at not in settled and is_wanted(f.path)},
+            {at: path for at, path in self.gone.items() if at not in settled and is_wanted(path)},
+            [problem for problem in self.problems if is_wanted(problem.path)],
         )
 
 
@@ -76,7 +79,7 @@ def survey(stored: Iterable[Any], walked: Iterable[Found | Problem]) -> Survey:
         if not isinstance(file, Found) or file.path != path:
             result.gone[image] = path
         elif file.size == size and file.mtime_ns == mtime_ns:
-            result.unchanged += 1
+            result.unchanged.append(path)
         else:
             result.changed[image] = file
     result.new = [file for path, file in on_disk.items() if path not in seen]
@@ -91,13 +94,14 @@ def remember(store: Store, folders: Iterable[Folder]) -> None:
             tx.run("files.remember_folder", collection=store.id, **row)
 
 
-def follow_moves(store: Store, roots: Sequence[str], walked: Iterable[Found | Problem]) -> int:
-    """Follow the files that moved within ``roots``, and count them."""
+def follow_moves(store: Store, files: Sequence[Found]) -> list[Move]:
+    """Follow the stored images that moved, from anywhere, to one of ``files``."""
+    paths, sizes = [os.fsencode(file.path) for file in files], [file.size for file in files]
     with store.connector.transaction() as tx:
-        stored = tx.rows("files.stored", collection=store.id, prefixes=list(map(prefix_of, roots)))
-    moves = _moves(store, survey(stored, walked))
+        stored = tx.rows("files.stored", collection=store.id, paths=paths, sizes=sizes)
+    moves = _moves(store, survey(stored, files))
     apply_moves(store, moves)
-    return len(moves)
+    return moves
 
 
 def sync(
@@ -113,34 +117,46 @@ def sync(
             Folder(os.fsdecode(row.path), row.label, row.label_from_folder)
             for row in tx.rows("files.folders", collection=store.id)
         ]
-        # Images outside the paths too, as a file may have moved in from there.
-        stored = tx.rows("files.stored", collection=store.id, prefixes=None)
-    known_paths = [folder.path for folder in known]
-    roots = [root for root in _outermost(paths or known_paths) if Path(root).is_dir()]
-    found = survey(stored, (entry for root in roots for entry in walk(Path(root))))
-    for path in set(paths) - set(roots):
-        if not Path(path).is_dir() and not any(_is_under(p, path) for p in found.gone.values()):
+        stored = tx.rows("files.stored", collection=store.id, paths=None, sizes=None)
+    # Outside the paths too, as a file may have moved in from there, or out to there.
+    roots = [*paths, *(folder.path for folder in known)]
+    found = survey(stored, _walk_all(roots))
+    folders = [path for path in paths if Path(path).is_dir()]
+    for path in set(paths) - set(folders):
+        if not any(_is_under(gone, path) for gone in found.gone.values()):
             raise InputError(f"There is no folder {path!r} to sync.")
 
     moves = _moves(store, found)
-    found = found.after(moves, is_wanted)
-    deleted, unreachable = _tell_apart(found.gone, [*paths, *known_paths])
+    overwritten = overwritten_by(store, moves)
+    lost = [at for at, file in found.changed.items() if at in overwritten and is_wanted(file.path)]
+    found = found.after(moves, overwritten, is_wanted)
+    deleted, unreachable = _tell_apart(found.gone, roots)
     problems = dict([*found.problems, *unreachable])
     failures = [Failure(key_for(path), cause) for path, cause in problems.items()]
     done = AddReport(len(found.new), len(found.changed), failures=failures)
     if not dry_run:
-        remember(store, map(Folder, roots if paths else ()))
+        remember(store, map(Folder, folders))
         apply_moves(store, moves)
-        _forget_failures(store, is_wanted)
+        _forget_failures(store, roots, is_wanted)
         done = index(store, [*failures, *_offers(store, found, known)], progress)
-    done += AddReport(unchanged=found.unchanged, moved=len(moves))
+    done += AddReport(unchanged=len(found.unchanged), moved=len(moves))
     pruned = prune and not dry_run
     with store.connector.transaction() as tx:
-        missing = remove_ids(tx, deleted, dry_run=not pruned)
+        missing = remove_ids(tx, deleted + lost, dry_run=not pruned)
     return SyncReport(**vars(done), missing=missing, pruned=pruned)
 
 
-def _moves(store: Store, found: Survey) -> dict[Found, Any]:
+def _walk_all(roots: Sequence[str]) -> Iterator[Found | Problem]:
+    """A root within another is walked only if that walk passed it by, as it does a hidden one."""
+    reached: set[str] = set()
+    for root in sorted(set(roots)):
+        if Path(root).is_dir() and not any(_is_under(folder, root) for folder in reached):
+            for entry in walk(Path(root)):
+                reached.add(entry.path.rpartition(os.sep)[0])
+                yield entry
+
+
+def _moves(store: Store, found: Survey) -> list[Move]:
     return find_moves(store, [*found.gone, *found.changed], [*found.new, *found.changed.values()])
 
 
@@ -161,12 +177,16 @@ def _offers(store: Store, found: Survey, known: list[Folder]) -> list[Offer]:
     return [*map(offer, found.new), *(Offer(row.key, found.changed[row.id]) for row in rows)]
 
 
-def _forget_failures(store: Store, is_wanted: Callable[[str], bool]) -> None:
-    """Those that still hold are about to be recorded again."""
+def _forget_failures(store: Store, roots: Sequence[str], is_wanted: Callable[[str], bool]) -> None:
+    """Forget those of files that are gone, or about to be tried again."""
+
+    def is_over(path: str) -> bool:
+        return _is_absent(path) or any(_is_under(path, root) for root in roots)
+
     with store.connector.transaction() as tx:
-        keys = tx.column("images.failures", collection=store.id)
-        files = [key for key in keys if Path(key).is_absolute() and is_wanted(key)]
-        tx.run("images.clear_failures", collection=store.id, keys=files)
+        paths = map(path_for, tx.column("images.failures", collection=store.id))
+        over = [key_for(p) for p in paths if Path(p).is_absolute() and is_wanted(p) and is_over(p)]
+        tx.run("images.clear_failures", collection=store.id, keys=over)
 
 
 def _tell_apart(gone: dict[int, str], roots: list[str]) -> tuple[list[int], list[Problem]]:
@@ -206,8 +226,3 @@ def _is_absent(path: str) -> bool:
 
 def _is_under(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
-
-
-def _outermost(roots: Sequence[str]) -> list[str]:
-    distinct = sorted(set(roots))
-    return [a for a in distinct if not any(a != b and _is_under(a, b) for b in distinct)]

@@ -15,12 +15,16 @@ DELETE FROM gcsearch.folders f WHERE collection_id = %(collection)s AND EXISTS (
     WHERE substring(f.path || '/'::bytea FOR length(prefix)) = prefix)
 
 -- name: stored
--- The images read from files: all, or those whose paths start with one of the prefixes.
-SELECT path, file_size, file_mtime_ns, id FROM gcsearch.images i
+-- The images read from files: all, or those whose files had one of the paths or of the sizes.
+SELECT path, file_size, file_mtime_ns, id FROM gcsearch.images
 WHERE collection_id = %(collection)s AND path IS NOT NULL AND NOT attached AND (
-    %(prefixes)s::bytea[] IS NULL OR EXISTS (
-        SELECT FROM unnest(%(prefixes)s::bytea[]) prefix
-        WHERE substring(i.path FOR length(prefix)) = prefix))
+    %(paths)b::bytea[] IS NULL
+    OR path IN (SELECT unnest(%(paths)b::bytea[]))
+    OR file_size IN (SELECT unnest(%(sizes)b::bigint[])))
+
+-- name: marked_wrong
+SELECT i.key, l.name FROM gcsearch.labels l JOIN gcsearch.images i ON i.id = l.image_id
+WHERE i.collection_id = %(collection)s AND NOT l.present
 
 -- name: identities
 SELECT id, key, digest, path, file_size FROM gcsearch.images
@@ -30,8 +34,11 @@ WHERE id = ANY (%(ids)b::bigint[]) ORDER BY path, key
 -- Frees keys for a moment, so that files may swap names.
 UPDATE gcsearch.images SET key = gen_random_uuid()::text WHERE id = ANY (%(ids)b::bigint[])
 
--- name: displace
-DELETE FROM gcsearch.images WHERE collection_id = %(collection)s AND key = ANY (%(keys)b::text[])
+-- name: set_aside
+UPDATE gcsearch.images SET
+    key = key || format(' (overwritten %%s)', revision),
+    path = path || convert_to(format(' (overwritten %%s)', revision), 'UTF8')
+WHERE collection_id = %(collection)s AND key = ANY (%(keys)b::text[])
 
 -- name: move
 UPDATE gcsearch.images i SET (key, path, file_size, file_mtime_ns) = (m.key, m.path, m.size, m.mtime_ns)

@@ -66,10 +66,11 @@ def test_labels_follow_pictures_when_names_are_swapped_or_reused(photos, root):
     assert names(photos, root) == expected
 
 
-def test_a_renamed_library_is_followed(photos, root):
+@pytest.mark.parametrize("command", ["sync", "add"])
+def test_a_renamed_library_is_followed(photos, root, command):
     before = names(photos, root)
     renamed = root.rename(root.with_name("pictures"))
-    assert counts(photos.sync(renamed)) == (0, 0, 3, 0)
+    assert counts(getattr(photos, command)(renamed)) == (0, 0, 3, 0)
     assert names(photos, renamed) == before
     assert photos.sync().failures == []
 
@@ -127,3 +128,77 @@ def test_removing_a_folder_forgets_it(photos, root):
     assert photos.status().images == 3
     assert len(photos.remove(root).keys) == 3
     assert counts(photos.sync()) == (0, 0, 0, 0)
+
+
+def test_a_key_that_reads_like_a_folder_does_not_end_its_syncing(photos, root, monkeypatch):
+    monkeypatch.chdir(root.parent)
+    photos.add(root / "2020/car.jpg", key=root.name)
+    assert photos.remove(root.name).keys == [root.name]
+    write_scene(root / "new.jpg", "bicycle")
+    assert photos.sync().added == 1
+
+
+def test_all_keys_of_one_file_follow_it(photos, root):
+    photos.add(dict.fromkeys(["sku-1", "sku-2"], root / "2020/car.jpg"), label="stock")
+    (root / "2020/car.jpg").rename(root / "car.jpg")
+    report = photos.sync(prune=True)
+    assert (counts(report), report.missing.keys) == ((0, 0, 3, 2), [])
+    assert photos.labels(root).keys() >= {"sku-1", "sku-2", str(root / "car.jpg")}
+
+
+def test_an_overwritten_image_goes_only_when_asked(photos, root):
+    (root / "2020/car.jpg").rename(root / "2020/house.jpg")
+    assert photos.sync(dry_run=True).missing.labels == 1
+    report = photos.sync()
+    assert (counts(report), report.missing.labels) == ((0, 0, 1, 1), 1)
+    assert names(photos, root)["2020/house.jpg"] == "car"
+    assert photos.status().labels == {"car": 1, "house": 1, "sailboat": 1}
+    assert photos.sync(prune=True).missing == report.missing
+    assert photos.status().labels == {"car": 1, "sailboat": 1}
+
+
+def test_pruning_one_folder_spares_a_file_that_moved_to_another(photos, root):
+    write_scene(root / "2021/bike.jpg", "bicycle")
+    photos.sync()
+    (root / "2020/car.jpg").rename(root / "2021/car.jpg")
+    write_scene(root / "2021/new.jpg", "car", "new")
+    report = photos.sync(root / "2020", prune=True)
+    assert (counts(report), report.missing.keys) == ((0, 0, 1, 2), [])
+    assert names(photos, root)["2021/car.jpg"] == "car"
+
+
+@pytest.mark.parametrize("inner", [".hidden", "thumbs", "2021"])
+def test_a_folder_added_within_another_is_synced(photos, root, inner):
+    write_scene(root / inner / "1.jpg", "bicycle")
+    photos.add(root / inner, label="bicycle")
+    write_scene(root / inner / "2.jpg", "bicycle", 2)
+    assert counts(photos.sync()) == (1, 0, 0, 4)
+    assert photos.status().labels["bicycle"] == 2
+
+
+def test_a_file_that_became_unreadable_keeps_its_labels_until_it_is_mended(photos, root):
+    before, content = photos.labels(), (root / "2020/car.jpg").read_bytes()
+    (root / "2020/car.jpg").write_bytes(content[:500])
+    assert [one.key for one in photos.sync(prune=True).failures] == [str(root / "2020/car.jpg")]
+    (root / "2020/car.jpg").write_bytes(content)
+    assert counts(photos.sync()) == (0, 0, 0, 3)
+    assert (photos.labels(), photos.status().failures) == (before, [])
+
+
+def test_a_failure_that_sync_does_not_try_again_stays_listed(photos, root):
+    (broken := root.parent / "broken.jpg").write_bytes(b"")
+    failures = photos.add(broken).failures
+    photos.sync()
+    assert photos.status().failures == failures != []
+    broken.unlink()
+    photos.sync()
+    assert photos.status().failures == []
+
+
+def test_adding_a_folder_again_keeps_corrections(photos, root):
+    photos.add(root, label_from_folder=True)
+    photos.label(root / "2020/car.jpg", "2020", present=False)
+    photos.add(root, label_from_folder=True)
+    assert photos.status().labels["2020"] == 2
+    photos.add(root / "2020/car.jpg", label="2020")
+    assert photos.status().labels["2020"] == 3
