@@ -26,6 +26,7 @@ class Labels(Handle):
 
         A ``box`` of (x, y, width, height), or ``regions``, replaces what was marked before.
         ``present=False`` marks a hit as wrong: the next training takes it as a negative.
+        A row of the attached table that is still queued gets the label when the worker reads it.
         """
         from gcsearch.workflows.labelling import label
 
@@ -37,11 +38,10 @@ class Labels(Handle):
         return label(self._open(), list(several(images)), given)
 
     def unlabel(self, images: object, name: str) -> int:
-        """Take a label, present or absent, off images. Returns how many had it."""
-        store = self._open()
-        with self._connector.transaction() as tx:
-            ids = [row.id for row in resolve(tx, store, several(images))]
-            return tx.run("labels.delete", name=check_name("label", name), ids=ids)
+        """Take a label, present or absent, off images. Returns how many had it or are queued."""
+        from gcsearch.workflows.labelling import unlabel
+
+        return unlabel(self._open(), list(several(images)), check_name("label", name))
 
     def annotate(self, annotations: AnyPath, *, label: str | None = None) -> LabelReport:
         """Label stored images from COCO, Pascal VOC, YOLO, LabelMe or mask files.

@@ -24,7 +24,7 @@ def page(store: Store, **selection: Any) -> list[StoredImage]:
 
 def by_keys(store: Store, keys: list[str]) -> dict[str, StoredImage]:
     with store.connector.transaction() as tx:
-        rows = tx.rows("images.by_keys", collection=store.id, keys=keys)
+        rows = tx.rows("images.live_by_keys", collection=store.id, keys=keys)
         return {image.key: image for image in _with_labels(tx, store, rows)}
 
 

@@ -11,7 +11,7 @@ from gcsearch.records.results import Removal
 from gcsearch.workflows.collections import Store
 
 
-def prefix_of(folder: str) -> bytes:
+def _prefix_of(folder: str) -> bytes:
     """What the stored paths under a folder start with."""
     return os.fsencode(folder.rstrip(os.sep) + os.sep)
 
@@ -20,7 +20,8 @@ def resolve(tx: Transaction, store: Store, names: Iterable[object]) -> list[Any]
     """Rows of id, key, width and height for keys, paths of files, and folders."""
     texts = [str(name) for name in names]
     keys = [text for text in texts if is_text(text)]
-    by_key = {row.key: row for row in tx.rows("images.by_keys", collection=store.id, keys=keys)}
+    live = tx.rows("images.live_by_keys", collection=store.id, keys=keys)
+    by_key = {row.key: row for row in live}
     found = {row.id: row for row in by_key.values()}
     for text in texts:
         if text not in by_key:
@@ -29,14 +30,26 @@ def resolve(tx: Transaction, store: Store, names: Iterable[object]) -> list[Any]
                 "images.at_or_under",
                 collection=store.id,
                 path=os.fsencode(path),
-                prefix=prefix_of(path),
+                prefix=_prefix_of(path),
             )
             if not rows:
+                waiting = queued_keys(tx, store, [text])
                 raise NotFoundError(
-                    f"Collection {store.name!r} has no image with the key or path {text!r}."
+                    f"Collection {store.name!r} has no image with the key or path {text!r}"
+                    + (
+                        ": its row has changed, and waits for `gcsearch worker`."
+                        if waiting
+                        else "."
+                    )
                 )
             found |= {row.id: row for row in rows}
     return list(found.values())
+
+
+def queued_keys(tx: Transaction, store: Store, names: Iterable[object]) -> list[str]:
+    """The names that are keys of the attached table's rows which the worker has yet to read."""
+    keys = [text for text in map(str, names) if is_text(text)]
+    return tx.column("labels.queued_keys", collection=store.id, keys=keys)
 
 
 def remove(store: Store, names: Sequence[object], dry_run: bool) -> Removal:
@@ -50,7 +63,8 @@ def remove(store: Store, names: Sequence[object], dry_run: bool) -> Removal:
             )
         removal = remove_ids(tx, [row.id for row in rows], dry_run)
         if not dry_run:
-            prefixes = [prefix_of(absolute(str(name))) for name in names]
+            paths = set(map(str, names)) - {row.key for row in rows}
+            prefixes = [_prefix_of(absolute(path)) for path in paths]
             tx.run("files.forget_folders", collection=store.id, prefixes=prefixes)
     return removal
 

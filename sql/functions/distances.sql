@@ -7,6 +7,7 @@ RETURNS integer LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     owner_id integer := gcsearch.collection_id(collection);
 BEGIN
+    PERFORM gcsearch.say_if_behind(owner_id);
     IF EXISTS (SELECT FROM gcsearch.patch_backlog b WHERE b.collection_id = owner_id) THEN
         RAISE 'Collection % has images that are not yet described for similarity: run '
             '`gcsearch prepare-similar` on it once, as a role that may write.',
@@ -132,8 +133,8 @@ CREATE OR REPLACE FUNCTION gcsearch.neighbours(
 RETURNS TABLE (image_id bigint, key text, distance double precision)
 LANGUAGE plpgsql STABLE AS $$
 DECLARE
-    image bigint := gcsearch.image_id(of_key, collection);
     owner_id integer := gcsearch.patched_collection_id(collection);
+    image bigint := gcsearch.image_id(of_key, collection);
     counts integer[] := (SELECT s.counts FROM gcsearch.patch_sets s WHERE s.collection_id = owner_id);
     query record;
 BEGIN

@@ -1,6 +1,7 @@
 -- Label, train and watch the worker's progress from SQL. All of it runs with the caller's rights.
 
--- `label` is {"name", "present"} with either "boxes" in pixels or "regions" as they are stored.
+-- `label` is {"name", "present"} with either "boxes" in pixels, and optionally their "outlines", or
+-- "regions" as they are stored.
 -- A NULL "present" takes the label off. Returns false, and does nothing, if a box misses the image.
 CREATE OR REPLACE FUNCTION gcsearch.put_label(image bigint, label jsonb)
 RETURNS boolean LANGUAGE plpgsql AS $$
@@ -8,10 +9,16 @@ DECLARE
     marked jsonb;
     fits boolean;
 BEGIN
-    SELECT jsonb_agg(jsonb_build_object('box', ARRAY[x0, y0, x1 - x0, y1 - y0], 'outline', '[]'::jsonb)),
-        bool_and(x0 < x1 AND y0 < y1)
-    INTO marked, fits
-    FROM gcsearch.images i, jsonb_array_elements(label -> 'boxes') box, LATERAL (
+    SELECT bool_and(x0 < x1 AND y0 < y1),
+        jsonb_agg(jsonb_build_object('box', ARRAY[x0, y0, x1 - x0, y1 - y0], 'outline', ARRAY(
+            SELECT to_jsonb(ARRAY(
+                SELECT ARRAY[least(greatest(point[0]::float8 / i.width, 0), 1),
+                    least(greatest(point[1]::float8 / i.height, 0), 1)]
+                FROM jsonb_array_elements(ring) point))
+            FROM jsonb_array_elements(label -> 'outlines' -> (place::integer - 1)) ring)))
+    INTO fits, marked
+    FROM gcsearch.images i, jsonb_array_elements(label -> 'boxes') WITH ORDINALITY b (box, place),
+    LATERAL (
         SELECT greatest(box[0]::float8 / i.width, 0), greatest(box[1]::float8 / i.height, 0),
             least((box[0]::float8 + box[2]::float8) / i.width, 1),
             least((box[1]::float8 + box[3]::float8) / i.height, 1)) corners (x0, y0, x1, y1)
@@ -43,21 +50,26 @@ BEGIN
     RETURN CASE getdatabaseencoding() WHEN 'UTF8' THEN normalize(name) ELSE name END;
 END $$;
 
+-- Whether the worker has yet to read the row with this key, and the caller may know that.
+CREATE OR REPLACE FUNCTION gcsearch.is_queued(collection integer, image_key text)
+RETURNS boolean LANGUAGE plpgsql STABLE SET enable_seqscan = off AS $$
+BEGIN
+    RETURN octet_length(image_key) <= 2400
+        AND EXISTS (
+            SELECT FROM gcsearch.queue
+            WHERE (key = image_key OR key IS NULL) AND collection_id + 0 = collection)
+        AND gcsearch.passes(gcsearch.row_tests() ->> collection::text, image_key) IS NOT FALSE;
+END $$;
+
 -- Labels the image now or, if the worker has yet to read its row, when it does.
 CREATE OR REPLACE FUNCTION gcsearch.request_label(image_key text, label jsonb, collection text)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     owner_id integer := gcsearch.collection_id(collection);
 BEGIN
-    INSERT INTO gcsearch.queue (collection_id, key, change, detail)
-    SELECT owner_id, image_key, 'label', label
-    WHERE octet_length(image_key) <= 2400
-        AND gcsearch.passes(gcsearch.row_tests() ->> owner_id::text, image_key) IS NOT FALSE
-        AND EXISTS (
-            SELECT FROM gcsearch.queue
-            WHERE collection_id = owner_id AND (key = image_key OR key IS NULL));
-    IF FOUND THEN
-        RETURN;
+    IF gcsearch.is_queued(owner_id, image_key) THEN
+        INSERT INTO gcsearch.queue (collection_id, key, change, detail)
+        VALUES (owner_id, image_key, 'label', label);
     ELSIF NOT gcsearch.put_label(gcsearch.image_id(image_key, collection), label) THEN
         RAISE 'A box of % lies outside image %.', label -> 'boxes', quote_literal(image_key)
             USING ERRCODE = 'invalid_parameter_value';
@@ -161,27 +173,32 @@ LANGUAGE sql STABLE AS $$
     ) t (training, failed_training)
 $$;
 
--- A condition that each search tests once: an error if its results cannot be right, a notice if
--- they lag, and otherwise true.
+-- A condition that each search tests once: an error if its results cannot be right, a warning if
+-- they may be wrong, a notice if they lag, and otherwise true.
 CREATE OR REPLACE FUNCTION gcsearch.say_if_behind(collection integer)
 RETURNS boolean LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     attachment gcsearch.attachments := (
         SELECT a FROM gcsearch.attachments a WHERE a.collection_id = collection);
     source record;
+    problem text;
 BEGIN
     IF attachment.collection_id IS NULL THEN
         RETURN true;
     END IF;
     source := gcsearch.attached_table(collection);
+    problem := gcsearch.attachment_problem(collection);
     IF source.relation IS NULL THEN
-        RAISE '%', gcsearch.attachment_problem(collection) USING ERRCODE = 'no_data_found';
+        RAISE '%', problem USING ERRCODE = 'no_data_found';
     ELSIF gcsearch.lost_track(attachment, source.relation)
         AND NOT gcsearch.reads_keys(source.relation, source.key_column)
     THEN
         RAISE 'the partitions of % have changed, and until the worker has seen that, searching '
             'needs SELECT on it', source.relation USING ERRCODE = 'insufficient_privilege';
+    ELSIF problem IS NOT NULL THEN
+        RAISE WARNING '%', problem;
     ELSIF NOT row_security_active('gcsearch.queue') AND collection = ANY (gcsearch.queued_collections())
+        OR attachment.partition_files <> gcsearch.partition_files(source.relation)
     THEN
         RAISE NOTICE 'Some rows of % are not searched yet: see gcsearch.backlog().', source.relation;
     END IF;

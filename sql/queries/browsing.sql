@@ -20,7 +20,7 @@ WHERE id = (SELECT gcsearch.image_id(%(key)s, %(collection)s)) FOR NO KEY UPDATE
 -- name: tallies
 SELECT l.name, count(*) FILTER (WHERE l.present) AS present,
     count(*) FILTER (WHERE NOT l.present) AS absent
-FROM gcsearch.labels l JOIN gcsearch.images i ON i.id = l.image_id
+FROM gcsearch.labels l JOIN gcsearch.live_images i ON i.id = l.image_id
 WHERE i.collection_id = %(collection)s
 GROUP BY l.name ORDER BY l.name
 

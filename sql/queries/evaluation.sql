@@ -17,7 +17,7 @@ SELECT i.digest, array_agg(DISTINCT i.key) AS keys,
         FILTER (WHERE l.name = %(name)s OR l.present) AS present,
     min(i.width) AS width, min(i.height) AS height,
     jsonb_path_query_array(jsonb_agg(l.regions) FILTER (WHERE l.name = %(name)s), '$[*][*]') AS regions
-FROM gcsearch.images i LEFT JOIN gcsearch.labels l ON l.image_id = i.id
+FROM gcsearch.live_images i LEFT JOIN gcsearch.labels l ON l.image_id = i.id
 WHERE i.collection_id = %(collection)s
 GROUP BY i.digest ORDER BY i.digest
 
@@ -54,5 +54,5 @@ WITH contexts (context, view, gain, floor, dims, levels, weights) AS (VALUES
 SELECT key, score, score >= {threshold} AS match
 FROM (
     SELECT i.key, gcsearch.score(max(t.votes)::integer, {midpoint}, {spread}, i.blank) AS score
-    FROM totals t JOIN gcsearch.images i USING (revision) GROUP BY i.id) scored
+    FROM totals t JOIN gcsearch.live_images i USING (revision) GROUP BY i.key, i.blank) scored
 ORDER BY score DESC, key;

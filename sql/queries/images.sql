@@ -2,6 +2,10 @@
 SELECT id, key, revision, digest, width, height, blank, path, file_size, file_mtime_ns, attached
 FROM gcsearch.images WHERE collection_id = %(collection)s AND key = ANY (%(keys)b::text[])
 
+-- name: live_by_keys
+SELECT id, key, revision, width, height, attached
+FROM gcsearch.live_images WHERE collection_id = %(collection)s AND key = ANY (%(keys)b::text[])
+
 -- name: upsert
 -- Locks in key order, which keeps two writers from deadlocking. An image is `fresh` if it took the
 -- revision offered here, that is, if its content is new.
@@ -63,13 +67,13 @@ ON CONFLICT (collection_id, key) DO UPDATE SET cause = excluded.cause
 SELECT key, cause FROM gcsearch.failures WHERE collection_id = %(collection)s ORDER BY key
 
 -- name: at_or_under
-SELECT id, key, width, height, attached FROM gcsearch.images
+SELECT id, key, width, height, attached FROM gcsearch.live_images
 WHERE collection_id = %(collection)s
     AND (path = %(path)s OR substring(path FOR length(%(prefix)s::bytea)) = %(prefix)s)
 ORDER BY key
 
 -- name: files
-SELECT id, key, width, height, path FROM gcsearch.images WHERE collection_id = %(collection)s
+SELECT id, key, width, height, path FROM gcsearch.live_images WHERE collection_id = %(collection)s
 
 -- name: removal
 SELECT key, (SELECT count(*) FROM gcsearch.labels l WHERE l.image_id = i.id) AS labels

@@ -13,6 +13,18 @@ ON CONFLICT (image_id, name) DO UPDATE SET
 -- name: delete
 DELETE FROM gcsearch.labels WHERE name = %(name)s AND image_id = ANY (%(ids)b::bigint[])
 
+-- name: queued_keys
+-- What was done to the whole table counts only for stored keys: another name may be a folder's.
+SELECT DISTINCT wanted.key FROM unnest(%(keys)b::text[]) wanted (key)
+WHERE %(collection)s = ANY ((SELECT gcsearch.queued_collections())::integer[])
+    AND gcsearch.is_queued(%(collection)s, wanted.key) AND (
+        EXISTS (SELECT FROM gcsearch.queue WHERE key = wanted.key AND collection_id = %(collection)s)
+        OR EXISTS (
+            SELECT FROM gcsearch.images WHERE key = wanted.key AND collection_id = %(collection)s))
+
+-- name: request
+SELECT gcsearch.request_label(key, %(label)s, %(collection)s) FROM unnest(%(keys)b::text[]) key
+
 -- name: of_images
 SELECT i.key, i.width, i.height, l.name, l.present, l.regions
 FROM gcsearch.labels l JOIN gcsearch.live_images i ON i.id = l.image_id
@@ -21,6 +33,6 @@ WHERE i.collection_id = %(collection)s
 ORDER BY i.key COLLATE "C", l.name
 
 -- name: counts
-SELECT l.name, count(*) FROM gcsearch.labels l JOIN gcsearch.images i ON i.id = l.image_id
+SELECT l.name, count(*) FROM gcsearch.labels l JOIN gcsearch.live_images i ON i.id = l.image_id
 WHERE i.collection_id = %(collection)s AND l.present
 GROUP BY l.name ORDER BY l.name

@@ -18,7 +18,7 @@ SELECT g.id AS segment, array_agg(slot.number::integer - 1) AS slots, array_agg(
     array_agg(i.path) AS paths, array_agg(i.blank) AS blanks
 FROM gcsearch.segments g, unnest(g.revisions) WITH ORDINALITY slot (revision, number)
 JOIN gcsearch.live_images i ON i.revision = slot.revision
-WHERE g.collection_id = %(collection)s
+WHERE g.collection_id = %(collection)s AND (SELECT gcsearch.say_if_behind(%(collection)s))
     AND (%(keys)s::text[] IS NULL OR i.key IN (SELECT unnest(%(keys)s::text[])))
 GROUP BY g.id ORDER BY g.id
 

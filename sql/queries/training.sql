@@ -1,6 +1,6 @@
 -- name: examples
 SELECT i.id, i.key, l.regions
-FROM gcsearch.labels l JOIN gcsearch.images i ON i.id = l.image_id
+FROM gcsearch.labels l JOIN gcsearch.live_images i ON i.id = l.image_id
 WHERE i.collection_id = %(collection)s AND l.name = %(name)s AND l.present
 ORDER BY i.key COLLATE "C"
 
@@ -19,7 +19,7 @@ WITH examples AS (
 )
 SELECT i.id, g.id AS segment, slot.number::integer - 1 AS slot, coalesce(e.evidence, 0) AS evidence
 FROM gcsearch.segments g, unnest(g.revisions) WITH ORDINALITY slot (revision, number)
-JOIN gcsearch.images i ON i.revision = slot.revision
+JOIN gcsearch.live_images i ON i.revision = slot.revision
 LEFT JOIN evidence e ON e.image_id = i.id
 WHERE g.collection_id = %(collection)s AND NOT i.blank
     AND i.digest NOT IN (SELECT digest FROM examples)
