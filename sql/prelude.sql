@@ -4,6 +4,10 @@ SELECT pg_catalog.pg_advisory_xact_lock(pg_catalog.hashtextextended('gcsearch sc
 SELECT pg_catalog.set_config('gcsearch.callers_path', pg_catalog.current_setting('search_path'), true);
 SET LOCAL search_path = pg_catalog, pg_temp;
 
+-- Searches and writes queue up behind a migration that waits for a lock, so it gives up soon.
+SELECT set_config('gcsearch.callers_patience', current_setting('lock_timeout'), true);
+SET LOCAL lock_timeout = '2s';
+
 -- Functions call one another across files, so their order must not matter.
 SELECT set_config('gcsearch.callers_checks', current_setting('check_function_bodies'), true);
 SET LOCAL check_function_bodies = off;

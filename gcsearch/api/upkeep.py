@@ -75,6 +75,9 @@ class Upkeep(Objects):
         ``shrink`` is as in `compact`, but is left out inside a transaction of yours.
         """
         store = self._open()
+        # Apart from the long deletion, for all of which an attached table would stay locked.
+        with self._connector.transaction() as tx:
+            tx.run("attachments.detach", collection=store.id)
         with self._connector.transaction() as tx:
             tx.run("collections.delete", collection=store.id)
         if shrink and self._connector.commits:

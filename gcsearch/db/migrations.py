@@ -2,9 +2,11 @@
 
 import re
 
+from psycopg.errors import LockNotAvailable
+
 from gcsearch.db.sql import SQL_FOLDER
 from gcsearch.db.transaction import Transaction
-from gcsearch.errors import SchemaError
+from gcsearch.errors import SchemaError, ServerError
 
 _MIGRATIONS = {int(file.name[:4]): file for file in sorted(SQL_FOLDER.glob("migrations/*.sql"))}
 LATEST = max(_MIGRATIONS)
@@ -39,7 +41,7 @@ def migrate(tx: Transaction) -> int:
     """Apply what is missing, and count the migrations that took."""
     tx.run("schema.lock")
     applied = version(tx)
-    tx.script(script(applied))
+    _change_schema(tx, script(applied))
     return LATEST - applied
 
 
@@ -59,9 +61,22 @@ def uninstall(tx: Transaction) -> bool:
             f"Nothing was removed, because these depend on gcsearch: {'; '.join(ours.dependents)}. "
             "Drop or change them first."
         )
-    tx.script("\n".join(ours.drops))
+    # Dropping a trigger locks the application's table, whose users must not queue up for long.
+    callers_timeout = tx.value("uninstall.swap_lock_timeout", timeout="2s")
+    _change_schema(tx, "\n".join(ours.drops))
     tx.run("uninstall.drop_schema")
+    tx.run("uninstall.swap_lock_timeout", timeout=callers_timeout)
     return True
+
+
+def _change_schema(tx: Transaction, statements: str) -> None:
+    try:
+        tx.script(statements)
+    except LockNotAvailable as error:
+        raise ServerError(
+            "Nothing was changed, because a long transaction is using gcsearch's tables or an "
+            "attached one: try again when that has ended."
+        ) from error
 
 
 def _created(kinds: str) -> list[str]:

@@ -117,8 +117,8 @@ WHERE NOT i.attached OR (
 
 -- Gives our tables row-level security from when an attached table has it until none is attached.
 -- It is not always on, as it fails backups by roles that cannot bypass it and rules out some plans.
-CREATE OR REPLACE FUNCTION gcsearch.follow_row_security()
-RETURNS void LANGUAGE plpgsql SET lock_timeout = '2s' AS $$
+CREATE OR REPLACE FUNCTION gcsearch.follow_row_security(patience text DEFAULT '2s')
+RETURNS void LANGUAGE plpgsql SET lock_timeout = 0 AS $$
 DECLARE
     wanted boolean := EXISTS (
         SELECT FROM gcsearch.attachments a, gcsearch.attached_table(a.collection_id) t
@@ -127,6 +127,7 @@ DECLARE
         'gcsearch.passes((SELECT gcsearch.row_tests()) ->> collection_id::text, key) IS NOT FALSE';
     ours record;
 BEGIN
+    PERFORM set_config('lock_timeout', patience, true);  -- The SET clause undoes it on return.
     IF NOT wanted AND EXISTS (SELECT FROM gcsearch.attachments) THEN
         RETURN;
     END IF;

@@ -27,4 +27,8 @@ SELECT name FROM gcsearch.collections c JOIN gcsearch.attachments a ON a.collect
 WHERE %(only)s::text IS NULL OR name = %(only)s ORDER BY id
 
 -- name: follow_row_security
-SELECT gcsearch.follow_row_security()
+-- The application's writes wait behind this, and a worker tries again each second.
+DO $$ BEGIN
+    PERFORM gcsearch.follow_row_security('100ms');
+EXCEPTION WHEN lock_not_available THEN
+END $$

@@ -28,6 +28,10 @@ SELECT
         FROM ours JOIN pg_catalog.pg_depend d ON (d.refclassid, d.refobjid) = (ours.class, ours.id)
         WHERE (d.classid, d.objid) NOT IN (SELECT * FROM ours) ORDER BY 1) AS dependents
 
+-- name: swap_lock_timeout
+SELECT former, set_config('lock_timeout', %(timeout)s, true)
+FROM (SELECT current_setting('lock_timeout') OFFSET 0) setting (former)
+
 -- name: drop_schema
 -- One that an administrator made stays, and so does one that holds anything else.
 DO $$ BEGIN
