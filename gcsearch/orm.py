@@ -38,7 +38,7 @@ def locate(model: str, key: object, collection: str = "default") -> TableValuedA
     return _rows(call, "score", "match", "box", "parts", joins_implicitly=True)
 
 
-def similar_to(key: object, limit: int = 10, collection: str = "default") -> TableValuedAlias:
+def similar_to(key: object, limit: int = 20, collection: str = "default") -> TableValuedAlias:
     """``key`` and ``distance`` of the images nearest to a stored one."""
     call = func.gcsearch.similar_to(cast(key, Text), cast(limit, Integer), collection)
     return _rows(call, "key", "distance", joins_implicitly=True)

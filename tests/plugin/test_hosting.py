@@ -1,4 +1,4 @@
-"""Poolers, backups, and names that look like code."""
+"""Poolers, replicas, backups, and names that look like code."""
 
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +21,7 @@ from tests.plugin.kit import (
     ranking,
 )
 from tests.pooler import pgbouncer
+from tests.replica import replica_of
 
 NAMES = [
     'it\'s "quoted"',
@@ -44,6 +45,7 @@ def test_everything_works_through_pgbouncer(server, create_database, coarse, tmp
             with ThreadPoolExecutor(3) as threads:
                 list(threads.map(lambda n: photos.add(photo(n), key=n), range(1, 20, 2)))
             photos.train("bicycle", **QUICKLY)
+            assert photos.similar(photo(2), 1)[0].distance == pytest.approx(0, abs=1e-3)
             photos.export_model("bicycle", tmp_path / "model.json")
             photos.import_model(tmp_path / "model.json", "copy")
             joined = gcsearch.connect(connection).collection()
@@ -62,6 +64,36 @@ def test_everything_works_through_pgbouncer(server, create_database, coarse, tmp
         assert gcsearch.uninstall(pooled)
 
 
+def test_a_streaming_replica_answers_as_its_primary_does(server, stocked, db, url, sql):
+    def answers(target):
+        calls = "search('bicycle')", "scan('bicycle')", "locate('bicycle', 'a')", "similar_to('a')"
+        with gcsearch.connect(target) as its, psycopg.connect(target) as connection:
+            photos = its.collection()
+            return [
+                *(connection.execute(f"SELECT * FROM gcsearch.{c}").fetchall() for c in calls),
+                ranking(photos),
+                photos.scan("bicycle"),
+                photos.locate("bicycle", "a"),
+                photos.similar(photo(4)),
+            ]
+
+    with replica_of(server, url) as caught_up:
+        sql("CREATE TABLE products (sku text PRIMARY KEY, photo bytea)")
+        sql("INSERT INTO products VALUES ('a', %s), ('b', %s)", photo(10), photo(11))
+        stocked.attach("products", key="sku", image="photo")
+        db.work(once=True)
+        stocked.prepare_similar()
+        sql("DELETE FROM products WHERE sku = 'b'")
+        assert answers(caught_up()) == answers(url)
+
+        sql("DELETE FROM gcsearch.scores; DELETE FROM gcsearch.scored_segments")
+        assert answers(caught_up()) == answers(url)
+        with gcsearch.connect(caught_up()) as standby:
+            assert keys_of(standby.collection()) == [*"0123456789a"]
+            with pytest.raises(gcsearch.ServerError, match="read-only"):
+                standby.collection().remove("0")
+
+
 @on_both_servers
 @pytest.mark.parametrize("only_gcsearch", [False, True])
 def test_a_restored_dump_gives_identical_results(
@@ -69,6 +101,7 @@ def test_a_restored_dump_gives_identical_results(
 ):
     stocked.add(numbered([10, 11]) | {"0": photo(12)}, label=NAMES[3], box=(5, 5, 40, 30))
     stocked.remove("1")
+    stocked.prepare_similar()
     restored, dump = create_database("template0"), tmp_path / "dump"
     selection = ["--schema=gcsearch"] * only_gcsearch
     subprocess.run([server.bin / "pg_dump", "-Fc", "-f", dump, *selection, url], check=True)
@@ -86,6 +119,7 @@ def test_a_restored_dump_gives_identical_results(
             photos.add(photo(13), key="later")
             photos.compact()
         assert ranking(copy) == ranking(stocked)
+        assert copy.similar(key="later") == stocked.similar(key="later")
         assert_sound(copy)
     assert gcsearch.uninstall(restored)
 

@@ -66,7 +66,10 @@ def test_an_ordinary_role_installs_and_works(sql, role, as_role, model_file, pat
         photos.remove("3")
         photos.compact()
         assert keys_of(photos) == ["0", "1", "2"]
+        assert len(photos.similar(key="0")) == 2
         assert_sound(photos)
+    with psycopg.connect(as_role) as connection:  # A session that has not loaded pgvector yet.
+        assert connection.execute("SELECT * FROM gcsearch.similar_to('0')").rowcount == 2
 
     assert gcsearch.uninstall(as_role)
     assert sql(OBJECTS) == before
@@ -164,7 +167,7 @@ def test_the_documented_grant_allows_reading_and_no_more(url, sql, role, as_role
     with gcsearch.connect(url) as db:
         db.collection().add(numbered(range(4)))
         db.collection().import_model(model_file)
-        expected = ranking(db.collection())
+        expected, alike = ranking(db.collection()), db.collection().similar(key="0")
     with pytest.raises(ServerError, match="permission denied for schema gcsearch"):
         gcsearch.connect(as_role)
     sql(documented("GRANT USAGE ON SCHEMA gcsearch").replace("web_reader", role))
@@ -174,6 +177,7 @@ def test_the_documented_grant_allows_reading_and_no_more(url, sql, role, as_role
     with gcsearch.connect(as_role) as db:
         photos = db.collection()
         assert ranking(photos) == expected
+        assert photos.similar(key="0") == alike
         assert photos.locate("bicycle", "0")[0].box in [hit.box for hit in expected]
         assert_sound(photos)
         for write in (photos.drop, photos.compact, lambda: photos.add(numbered([5]))):
