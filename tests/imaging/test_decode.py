@@ -3,21 +3,20 @@ import os
 import struct
 import sys
 import tracemalloc
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pillow_heif
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
-from PIL import Image, ImageDraw, ImageFile, ImageFilter
+from PIL import Image, ImageFile
 
 from gcsearch.errors import UnreadableImageError
 from gcsearch.imaging.colour import GROUND
 from gcsearch.imaging.decode import MAX_FILE_BYTES, decode, encode, read_file
 from gcsearch.imaging.formats import format_of
+from tests.imaging.files import KINDS, difference, grey_jpeg, png, saved, scene
 
 AREA = 50_000
 
@@ -34,24 +33,6 @@ STORED = {
 }
 
 
-def scene(width=160, height=120):
-    rng = np.random.default_rng(0)
-    image = Image.new("RGB", (width, height), "tan")
-    for x, y, side in rng.random((40, 3)):
-        box = x * width, y * height, (x + side / 4) * width, (y + side / 4) * height
-        ImageDraw.Draw(image).ellipse(box, tuple(rng.integers(0, 256, 3)))
-    return image.filter(ImageFilter.BoxBlur(1))
-
-
-def saved(image, kind, **options):
-    buffer = io.BytesIO()
-    if kind == "HEIF":
-        pillow_heif.from_pillow(image).save(buffer, **options)
-    else:
-        image.save(buffer, kind, **options)
-    return buffer.getvalue()
-
-
 def oriented(image, orientation, kind, **options):
     exif = Image.Exif()
     exif[0x0112] = orientation
@@ -59,38 +40,7 @@ def oriented(image, orientation, kind, **options):
     return saved(stored, kind, exif=exif.tobytes(), **options)
 
 
-def difference(one, other):
-    return np.abs(np.asarray(one, float) - np.asarray(other, float)).mean()
-
-
-def png(width, height, depth, colour_type, rows=b"", **chunks):
-    header = struct.pack(">IIBBBBB", width, height, depth, colour_type, 0, 0, 0)
-    chunks = {"IHDR": header, **chunks, "IDAT": zlib.compress(rows), "IEND": b""}
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        struct.pack(">I", len(body))
-        + tag.encode()
-        + body
-        + struct.pack(">I", zlib.crc32(tag.encode() + body))
-        for tag, body in chunks.items()
-    )
-
-
-@pytest.mark.parametrize(
-    ("kind", "mode", "options"),
-    [
-        *((kind, "RGB", {}) for kind in ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "PPM", "AVIF"]),
-        *((kind, "L", {}) for kind in ["JPEG", "PNG", "TIFF", "BMP", "PPM"]),
-        *((kind, "P", {}) for kind in ["GIF", "PNG", "TIFF", "BMP"]),
-        *((kind, "1", {}) for kind in ["PNG", "TIFF", "BMP", "PPM"]),
-        ("HEIF", "RGB", {"quality": 90}),
-        ("JPEG", "RGB", {"progressive": True}),
-        ("JPEG", "CMYK", {}),
-        ("MPO", "RGB", {"save_all": True, "append_images": [Image.new("RGB", (8, 8))]}),
-        ("TIFF", "CMYK", {"compression": "tiff_lzw"}),
-        ("TIFF", "RGB", {"big_tiff": True}),
-        ("WEBP", "RGB", {"save_all": True, "append_images": [Image.new("RGB", (160, 120))]}),
-    ],
-)
+@pytest.mark.parametrize(("kind", "mode", "options"), KINDS)
 def test_each_format_gives_the_picture(kind, mode, options):
     image = scene().convert(mode)
     picture = decode(saved(image, kind, **options), AREA)
@@ -225,11 +175,7 @@ def test_png_suite(shared_data):
 
 
 def test_a_200_megapixel_jpeg_is_decoded_at_reduced_size(recwarn):
-    # Blocks of one grey are all alike, so a tall image is a short one's rows repeated.
-    strip = saved(Image.new("L", (16320, 8), 128), "JPEG")
-    start = strip.index(b"\xff\xda") + 10
-    header = strip[:start].replace(struct.pack(">HH", 8, 16320), struct.pack(">HH", 12240, 16320))
-    picture = decode(header + strip[start:-2] * 1530 + strip[-2:], AREA)
+    picture = decode(grey_jpeg(16320, 12240), AREA)
     assert (picture.width, picture.height) == (16320, 12240)
     assert (picture.pixels == 128).all()
     assert not recwarn
