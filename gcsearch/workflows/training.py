@@ -72,10 +72,7 @@ def learn(
 ) -> Learned:
     """Learn from rows of id and regions, against the collection or only the keys ``among``."""
     ids = [example.id for example in examples]
-    # Marked examples teach the most; the others are taken evenly.
-    step = -(-len(examples) // _MOST_EXAMPLES)
-    taken = [row for at, row in enumerate(examples) if row.regions or at % step == 0]
-    taken = taken[:: -(-len(taken) // _MOST_EXAMPLES)]
+    taken = _most_telling(examples)
     with store.connector.transaction() as tx:
         pixels = stored_pixels(tx, [row.id for row in taken])
         negatives, against = _negatives(tx, store, name, ids, among)
@@ -109,6 +106,16 @@ def publish(store: Store, name: str, learned: Learned, booster: str, progress: P
     with store.connector.transaction() as tx:
         tx.run("models.delete_retired", collection=store.id)
     catch_up(store)
+
+
+def _most_telling(examples: Sequence[Any]) -> list[Any]:
+    """As many as a training takes, in their order: the marked ones first, each kind evenly."""
+    chosen: set[int] = set()
+    for marked in (True, False):
+        ids = [row.id for row in examples if bool(row.regions) == marked]
+        count = min(len(ids), _MOST_EXAMPLES - len(chosen))
+        chosen.update(ids[at * len(ids) // count] for at in range(count))
+    return [row for row in examples if row.id in chosen]
 
 
 def _negatives(

@@ -1,5 +1,7 @@
 import json
+import shutil
 from dataclasses import fields
+from pathlib import Path
 
 import numpy as np
 import psycopg
@@ -8,6 +10,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import gcsearch
+from gcsearch.boosting import training
 from gcsearch.db.models import read_current
 from gcsearch.db.transaction import Transaction
 from tests.support import overlap, scene, write_scene
@@ -110,6 +113,19 @@ def test_a_copy_of_an_example_is_never_a_negative(photos, scenes):
     assert photos.train("bicycle", examples=2).negatives == before == 44
 
 
+def test_of_too_many_examples_the_marked_ones_are_all_taken(photos, scenes, monkeypatch):
+    monkeypatch.setattr("gcsearch.workflows.training._MOST_EXAMPLES", 5)
+    taken, original_train = [], training.train
+    monkeypatch.setattr(
+        training, "train", lambda *given: taken.extend(given[0]) or original_train(*given)
+    )
+    for number in (1, 2, 3, 7):
+        box = scene("bicycle", f"train/{number}")[1]
+        photos.label(scenes / f"train/bicycle/{number}.jpg", "bicycle", box=box)
+    assert photos.train("bicycle").examples == 5
+    assert sum(bool(example.regions) for example in taken) == 4
+
+
 def test_training_needs_no_negatives(db, scenes):
     bikes = db.collection("bikes")
     bikes.add(scenes / "train/bicycle", label="bicycle")
@@ -176,3 +192,15 @@ def test_find_lists_only_its_folder_and_leaves_collections_alone(db, photos, sce
     assert sum("/bicycle/" in hit.key for hit in hits[:5]) >= 4
     assert (photos.labels(), photos.models()) == before
     assert db.collections() == ["default", "find:contour"]
+
+
+def test_find_again_follows_deleted_changed_and_broken_files(db, scenes, tmp_path):
+    for name in ("deleted", "changed", "broken", "kept"):
+        write_scene(tmp_path / f"{name}.jpg", "house", name)
+    db.find(tmp_path, scenes / "train/bicycle")
+    (tmp_path / "deleted.jpg").unlink()
+    shutil.copy(scenes / "train/bicycle/0.jpg", tmp_path / "changed.jpg")
+    (tmp_path / "broken.jpg").write_bytes(b"")
+    again = db.find(tmp_path, scenes / "train/bicycle")
+    assert [Path(hit.key).stem for hit in again.hits] == ["changed", "kept"]
+    assert [Path(failure.key).stem for failure in again.failures] == ["broken"]
