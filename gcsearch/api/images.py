@@ -32,8 +32,8 @@ class Images(Handle):
         Parameters
         ----------
         images
-            A file or folder, bytes, a PIL image or an RGB array; an iterable of those; or a
-            mapping from keys to them.
+            A file or folder, bytes, an open binary file, a PIL image or an RGB array; an iterable
+            of those; or a mapping from keys to them.
         key
             Your own id for a single image. The default is a file's absolute path, and otherwise
             a hash of the content. Adding under a stored key replaces that image.
@@ -52,6 +52,8 @@ class Images(Handle):
             raise InputError("Give either a label or label_from_folder, not both.")
         if box is not None and label is None and not label_from_folder:
             raise InputError("A box needs a label that says what is in it.")
+        if manifest is not None and annotations is not None:
+            raise InputError("Add the manifest first, and then label from the annotations.")
         labelling = adding.Labelling(
             None if label is None else check_name("label", label),
             None if box is None else Region.from_box(box),
@@ -100,6 +102,6 @@ def _keyed(images: Any, key: object) -> Iterable[tuple[object, Any]]:
         return [(key, images)]
     if isinstance(images, Mapping):
         return images.items()
-    # An array is iterable too, but is one image.
-    listed = [images] if hasattr(images, "__array_interface__") else several(images)
+    # An array is iterable too, but is one image. Its type is asked, or a PIL image would decode.
+    listed = [images] if hasattr(type(images), "__array_interface__") else several(images)
     return ((None, image) for image in listed)

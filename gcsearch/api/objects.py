@@ -98,6 +98,8 @@ def check_settings(
 
 def check_range(what: str, value: int | None, least: int, most: int = 2**63 - 1) -> int | None:
     """Return a count that is None or within bounds."""
+    if value is not None and not hasattr(value, "__index__"):
+        raise InputError(f"{what} must be a whole number, not {value!r}.")
     if value is not None and value < least:
         raise InputError(f"{what} must be at least {least}, not {value}.")
     if value is not None and value > most:

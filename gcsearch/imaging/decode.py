@@ -51,6 +51,10 @@ def decode(source: Source, area: int) -> Picture:
     """
     if isinstance(source, Path):
         source = read_file(source)
+    if not isinstance(source, bytes | Image.Image | np.ndarray):
+        raise UnreadableImageError(
+            f"{type(source).__name__} is not an image; give a path, bytes, a PIL image or an array"
+        )
     with decoding():
         if isinstance(source, bytes):
             image = open_image(source)

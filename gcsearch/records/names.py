@@ -1,5 +1,6 @@
 """Keys, names and paths as users give them."""
 
+import io
 import os
 import re
 import unicodedata
@@ -50,6 +51,8 @@ def is_path(value: object) -> bool:
 
 def absolute(path: AnyPath) -> str:
     """A path as it is stored: absolute, with ``~`` expanded and links left as they are."""
+    if not is_path(path):
+        raise InputError(f"A path must be text or a Path, not {type(path).__name__}.")
     if not os.fspath(path) or "\0" in os.fspath(path):
         raise InputError(f"{os.fspath(path)!r} is not a path.")
     return os.path.abspath(os.path.expanduser(path))  # noqa: PTH100, PTH111
@@ -57,5 +60,5 @@ def absolute(path: AnyPath) -> str:
 
 def several(value: Any) -> Iterable[Any]:
     """The items of a list or the like, or else the value as the only one."""
-    is_one = isinstance(value, str | bytes | bytearray | memoryview)
+    is_one = isinstance(value, str | bytes | bytearray | memoryview | io.IOBase)
     return value if isinstance(value, Iterable) and not is_one else [value]

@@ -8,6 +8,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gcsearch.errors import InputError
 from gcsearch.imaging.annotations import Annotated, pair, read_annotations
 from gcsearch.imaging.folders import Found, Problem, is_image, key_for, walk
@@ -57,7 +59,7 @@ def add(
                 yield _keyed_file(key, absolute(image), labelling.labels_for(absolute(image)))
             else:
                 name = None if key is None else check_key(key)
-                yield Offer(name, image, partial(clipped, labelling.labels_for(None)))
+                yield Offer(name, _taken(image), partial(clipped, labelling.labels_for(None)))
 
     singles = iter(offers())
     first = next(singles, None)
@@ -182,6 +184,15 @@ def _add_roots(
     plain = [root for root in folders if not _holds_mask(root, masks)]
     remember(store, [Folder(root, labelling.label, labelling.from_folder) for root in plain])
     return add_entries(store, entries, progress, labeller_for) + AddReport(failures=doubts)
+
+
+def _taken(image: Any) -> Any:
+    """The image as it is now: a generator may close or refill it before it is described."""
+    if isinstance(image, np.ndarray):
+        return image.copy()
+    if isinstance(image, bytearray | memoryview):
+        return bytes(image)
+    return image.read() if hasattr(image, "read") else image
 
 
 def _holds_mask(folder: str, sources: set[str]) -> bool:

@@ -1,3 +1,4 @@
+import io
 import os
 import shutil
 
@@ -158,3 +159,38 @@ def test_the_same_boxes_in_each_format_give_the_same_labels(db, shared_data, tmp
         other.add(tmp_path)
         assert other.annotate(samples / kind).images == 12
         assert boxes(other) == boxes(coco)
+
+
+def test_what_is_not_an_image_is_named_and_the_rest_are_stored(photos):
+    content = encode(scene("car")[0])
+    cut_short = Image.open(io.BytesIO(content[:2000]))
+    given = {"none": None, "file": io.BytesIO(content), "buffer": memoryview(content), "int": 7}
+    report = photos.add(given)
+    assert report.added == 2
+    assert [one.cause.split(";")[0] for one in report.failures] == [
+        "NoneType is not an image",
+        "int is not an image",
+    ]
+    assert counts(photos.add(io.BytesIO(content))) == (1, 0, 0, 0)
+    assert "cut short" in photos.add(cut_short).failures[0].cause
+
+
+def test_a_generator_may_refill_one_array(photos):
+    def frames():
+        frame = np.empty_like(scene("car")[0])
+        for name in ("car", "house", "sailboat"):
+            frame[:] = scene(name)[0]
+            yield frame
+
+    assert counts(photos.add(frames())) == (3, 0, 0, 0)
+
+
+def test_arguments_of_the_wrong_kind_are_named(db, photos):
+    with pytest.raises(InputError, match="not NoneType"):
+        photos.sync(None)
+    with pytest.raises(InputError, match="not bytes"):
+        db.find(".", b"an image")
+    with pytest.raises(InputError, match="whole number"):
+        photos.train("car", examples=2.5)
+    with pytest.raises(InputError, match="manifest first"):
+        photos.add(manifest="list.csv", annotations="instances.json")
