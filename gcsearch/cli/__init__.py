@@ -1,5 +1,6 @@
 """The command line. Each command parses, makes one call to the API, and prints."""
 
+import io
 import logging
 import sys
 import warnings
@@ -30,7 +31,12 @@ app.add_typer(database.app, name="db")
 _GLOBAL_OPTIONS = ("--db", "--collection")
 
 
-@app.callback()
+def _flush(*result: object, **options: object) -> None:
+    """While typer still runs, which ends quietly on a closed pipe."""
+    sys.stdout.flush()
+
+
+@app.callback(result_callback=_flush)
 def _globals(
     context: typer.Context,
     db: Annotated[
@@ -49,6 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     warnings.filterwarnings("ignore", module="PIL")  # About metadata in images that decode well.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For names that the locale lacks.
     try:
         app(_in_parsers_order(sys.argv[1:] if arguments is None else arguments), "gcsearch")
     except GcsearchError as error:
@@ -65,14 +73,15 @@ def _in_parsers_order(arguments: Sequence[str]) -> list[str]:
     rest: list[str] = []
     words = iter(arguments)
     for word in words:
+        option, equals, value = word.partition("=")
         if word == "--":
             rest += [word, *words]
-        elif word in _GLOBAL_OPTIONS:
-            front += [word, next(words, "")]
-        elif word.partition("=")[0] in _GLOBAL_OPTIONS:
-            front.append(word)
-        elif rest[-2:-1] == ["--like"] and rest[1] != "--like" and not word.startswith("-"):
-            rest += ["--like", word]
+        elif option in _GLOBAL_OPTIONS:
+            front += [option, value if equals else next(words, "")]
+        elif option == "--like" and equals:
+            rest += [option, value]
+        elif rest[-2:-1] in (["--like"], ["--and-like"]) and not word.startswith("-"):
+            rest += ["--and-like", word]
         else:
             rest.append(word)
     return front + rest

@@ -26,10 +26,12 @@ Annotations = Annotated[
 _STORED = "Keys, or paths of files or folders."
 
 
+# Paths are `str`: as a `Path`, an empty one would be the working folder, and typer would refuse
+# the whole command for one unreadable file.
 @app.command()
 def add(
     context: typer.Context,
-    paths: Annotated[list[Path] | None, typer.Argument(help="Images, or folders of them.")] = None,
+    paths: Annotated[list[str] | None, typer.Argument(help="Images, or folders of them.")] = None,
     label: Annotated[str | None, typer.Option(help="The object that they all hold.")] = None,
     label_from_folder: Annotated[
         bool, typer.Option("--label-from-folder", help="Label each by its folder's name.")
@@ -97,7 +99,7 @@ def label(
 def sync(
     context: typer.Context,
     folders: Annotated[
-        list[Path] | None, typer.Argument(help="Default: everything added so far.")
+        list[str] | None, typer.Argument(help="Default: everything added so far.")
     ] = None,
     prune: Annotated[
         bool, typer.Option("--prune", help="Remove the images whose files were deleted.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -35,8 +34,11 @@ OnlyMatches = Annotated[
 @app.command()
 def find(
     context: typer.Context,
-    folder: Annotated[Path, typer.Argument(help="The folder to search.")],
-    like: Annotated[list[Path], typer.Option(help="Pictures of the object, or folders of them.")],
+    like: Annotated[
+        list[str], typer.Option(metavar="PATH...", help="Pictures of the object, or folders.")
+    ],
+    folder: Annotated[str | None, typer.Argument(help="The folder to search.")] = None,
+    and_like: Annotated[list[str] | None, typer.Option(hidden=True)] = None,
     features: FeaturesName = "contour",
     weights: options.Weights = None,
     resolution: options.Resolution = None,
@@ -49,11 +51,16 @@ def find(
     report: ReportPath = None,
 ) -> None:
     """Index a folder, learn an object from examples, and rank the folder's images."""
+    further = and_like or []
+    if folder is None:
+        if not further:
+            raise typer.BadParameter("name the folder to search")
+        folder = further.pop()  # As in `find --like A B FOLDER`.
     with options.database(context) as db:
         with progress_bar() as progress:
             findings = db.find(
                 folder,
-                like,
+                like + further,
                 features=features,
                 weights=weights,
                 resolution=resolution,

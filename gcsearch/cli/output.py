@@ -66,6 +66,7 @@ def print_csv(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
 
 def end_with_failures(failures: Sequence[Failure]) -> None:
     """Name what was skipped and, if anything was, exit with a status that says so."""
+    sys.stdout.flush()
     for failure in failures:
         tell(f"Skipped {failure.key}: {failure.cause}")
     if failures:
@@ -90,7 +91,7 @@ def progress_bar() -> Iterator[Progress]:
                 while tasks:
                     bar.remove_task(tasks.popitem()[1])
                 tasks[task] = bar.add_task(task, total=total)
-            bar.update(tasks[task], completed=done)
+            bar.update(tasks[task], completed=done, total=total)
 
         yield show
 

@@ -35,6 +35,8 @@ def test_find_takes_one_example_or_several(cli, scenes):
     examples = sorted((scenes / "train/bicycle").iterdir())
     several = cli("find", scenes / "test", "--like", *examples, "--json")
     assert several == cli("find", "--like", examples[0].parent, scenes / "test", "--json")
+    assert several == cli("find", "--json", f"--like={examples[0]}", *examples[1:], scenes / "test")
+    assert cli("find", "--like", examples[0]).status == 2
     assert len(cli("find", scenes / "test", "--like", examples[0]).out.splitlines()) == 20
 
 
@@ -65,6 +67,7 @@ def test_an_unreadable_image_is_named_and_the_rest_are_stored(cli, tmp_path):
         (["train", "unicorn"], "labelled 'unicorn'"),
         (["train", "car", "--examples", "0"], "at least 1"),
         (["add", "."], "holds no images"),
+        (["add", ""], "not a path"),
         (["add", "nowhere"], "no such file"),
         (["find", ".", "--like", "nowhere.jpg"], "no such file"),
         (["init", "--features", "psychic", "--collection", "new"], "psychic"),
@@ -117,6 +120,24 @@ def test_help_and_search_import_nothing_heavy(url, arguments):
     modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "typer" in modules
     assert not modules & {"numpy", "numba", "cv2", "sqlalchemy", "scipy", "PIL"}
+
+
+def test_a_closed_pipe_ends_a_search_quietly(url):
+    reader, writer = os.pipe()
+    os.close(reader)
+    environment = os.environ | {"GCSEARCH_DB": url, "PYTHONUNBUFFERED": ""}
+    with os.fdopen(writer) as closed:
+        ended = subprocess.run(
+            [*CLI, "search", "bicycle"], stdout=closed, stderr=subprocess.PIPE, env=environment
+        )
+    assert (ended.returncode, ended.stderr) == (1, b"")
+
+
+def test_a_name_that_the_locale_lacks_is_escaped(url, photos, scenes):
+    photos.add(scenes / "test/car/0.jpg", key="café 🚲")
+    environment = os.environ | {"GCSEARCH_DB": url, "PYTHONIOENCODING": "latin-1"}
+    listed = subprocess.check_output([*CLI, "search", "bicycle", "--all"], env=environment)
+    assert b"caf\xe9 \\U0001f6b2" in listed
 
 
 def test_kernels_are_compiled_once(cli, url, scenes):
