@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from gcsearch.boosting import scan
 from gcsearch.boosting.assembly import assemble
 from gcsearch.boosting.correspondence import Positives
-from gcsearch.boosting.negatives import Background
+from gcsearch.boosting.negatives import Background, Picks
 from gcsearch.boosting.samples import Samples
 from gcsearch.records.descriptors import Features, Segment
 from gcsearch.records.learning import Model
@@ -17,7 +18,7 @@ from gcsearch.records.learning import Model
 FOLDS = 3
 
 USUAL_LEAD = 4.0
-"""The lead that is assumed before any example is held out. It counts as one example."""
+"""The lead that is assumed of a lone example, which cannot be held out."""
 
 PREVALENCE = 0.1
 """The share of images that a score assumes to hold the object."""
@@ -25,14 +26,24 @@ PREVALENCE = 0.1
 MOST_SUSPECTS = 0.4
 
 
+class Outcome(NamedTuple):
+    """How images score when they are held out, in deviations above the negatives' mean.
+
+    ``standings`` are those of the negatives, and ``lead`` is that of a typical example.
+    """
+
+    standings: NDArray[np.float64]
+    lead: float
+
+
 @dataclass(frozen=True)
 class Trial:
-    """Cross-validation at the price of one view, whose contexts are dealt out among the folds.
+    """Cross-validation at the price of one fit, whose contexts are dealt out among the folds.
 
     Attributes
     ----------
     examples
-        The image of each instance, facing as the first view does.
+        The image of each instance.
     folds : (n_instances,)
         Instances of one image share a fold.
     """
@@ -42,45 +53,60 @@ class Trial:
     background: Background
     features: Features
 
-    def lead(
+    def run(
         self,
         positives: Positives,
-        negatives: Samples,
+        picks: Picks,
         boost: Callable[[Samples, Samples], NDArray[np.int8]],
-        trusted: NDArray[np.bool_],
-    ) -> float:
-        """By how many of their deviations an unseen example beats the ``trusted`` negatives."""
-        n_folds = self.folds.max() + 1
-        if n_folds == 1:
-            return USUAL_LEAD
-        first_view = np.arange(0, len(positives.boxes), 2)
-        contexts = np.resize(first_view, max(len(first_view), n_folds))
-        folds = (np.arange(len(contexts)) % n_folds).astype(np.int32)
-        seen = positives.samples.weights[contexts] * (
-            self.folds[positives.owners] != folds[:, None]
-        )
+        counted: NDArray[np.bool_],
+    ) -> Outcome:
+        """Score each image by contexts that never saw it. The ``counted`` negatives set the scale."""
+        n_contexts = len(positives.boxes)
+        turns = np.arange(max(n_contexts, 2 * FOLDS), dtype=np.int32)
+        contexts, folds = turns % n_contexts, turns // 2 % FOLDS
+        several = self.folds.any()
+        seen = (self.folds[positives.owners] != folds[:, None]) | (not several)
+        negatives = self.background.samples(picks, len(turns))
+        negatives.weights[:, :-1] *= picks[:, 0] % FOLDS != folds[:, None]
         votes = boost(
-            Samples(positives.samples.fired, seen),
-            Samples(negatives.fired, negatives.weights[contexts]),
+            Samples(positives.samples.fired, positives.samples.weights[contexts] * seen), negatives
         )
-        model = assemble(votes, folds, positives.boxes[contexts], self.features)
-        others = scan.totals(self.background.matches(model)[0], model).max(axis=1)[:, trusted]
-        own = scan.totals(scan.responses(self.examples, model), model).max(axis=1)
-        leads = (own - others.mean(axis=1, keepdims=True)) / (others.std(axis=1, keepdims=True) + 1)
-        unseen = leads[self.folds, np.arange(len(self.folds))]
-        return float((unseen.sum() + USUAL_LEAD) / (len(unseen) + 1))
+        model = assemble(votes, 2 * folds + turns % 2, positives.boxes[contexts], self.features)
+        others, own = (
+            scan.totals(responses, model).max(axis=1)
+            for responses in (
+                self.background.responses(model),
+                scan.responses(self.examples, model),
+            )
+        )
+        mean, deviation = others[:, counted].mean(axis=1), others[:, counted].std(axis=1) + 1
+
+        def standings(totals: NDArray[np.int32], folds: NDArray[np.intp]) -> NDArray[np.float64]:
+            by_view = ((totals.T - mean) / deviation).reshape(-1, FOLDS, 2)
+            return np.asarray(by_view[np.arange(len(folds)), folds].max(axis=1))
+
+        rest = standings(others, np.arange(len(counted)) % FOLDS)
+        mean_rest, deviation_rest = rest[counted].mean(), rest[counted].std() + 1e-6
+        lead = (np.median(standings(own, self.folds)) - mean_rest) / deviation_rest
+        return Outcome((rest - mean_rest) / deviation_rest, float(lead) if several else USUAL_LEAD)
 
 
 def trusted_negatives(
-    votes: NDArray[np.int32], unlabelled: NDArray[np.bool_], lead: float, doubt: float = 0.01
+    votes: NDArray[Any],
+    unlabelled: NDArray[np.bool_],
+    lead: float,
+    doubt: float = 0.01,
+    ranking: NDArray[Any] | None = None,
 ) -> NDArray[np.bool_]:
     """Leave out the unlabelled images that may well hold the object, and a share ``doubt`` more.
 
-    Half of those that do will score above a typical unseen example, which tells their number.
+    Half of those that do will have more ``votes`` than a typical unseen example, which tells their
+    number. A ``ranking`` may tell better than the votes which they are.
     """
     above = votes[unlabelled] > votes.mean() + lead * votes.std()
     share = min(2 * above.mean() + doubt, MOST_SUSPECTS)
-    return ~unlabelled | (votes <= np.quantile(votes[unlabelled], 1 - share, method="lower"))
+    order = votes if ranking is None else ranking
+    return ~unlabelled | (order <= np.quantile(order[unlabelled], 1 - share, method="lower"))
 
 
 def calibrate(model: Model, others: NDArray[np.int32], lead: float) -> Model:

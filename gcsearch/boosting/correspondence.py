@@ -22,7 +22,7 @@ FIRST_PULL, PULL = 4.0, 1.5
 VOTE = 0.5
 """What one stump's vote counts for against that pull."""
 
-COPY_TRUST = 0.25
+COPY_TRUST = 0.5
 
 
 @dataclass(frozen=True)

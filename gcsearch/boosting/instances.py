@@ -13,7 +13,7 @@ from gcsearch.boosting.postings import pack
 from gcsearch.records.descriptors import Constellation, Features, Pixels, Segment
 from gcsearch.records.labels import Box, Region
 
-MARGIN = 0.1
+MARGIN = 0.3
 """The surroundings that a transplanted object takes along, as a share of its box."""
 
 SIZES = (0.3, 0.6)

@@ -47,6 +47,10 @@ class Background:
         best, where = zip(*(scan.matches(segment, model) for segment in segments), strict=True)
         return np.concatenate(best, axis=2)[..., order], np.concatenate(where, axis=2)[..., order]
 
+    def responses(self, model: Model) -> scan.Sums:
+        """As `scan.responses`."""
+        return self.matches(model)[0]
+
     def draw(self, count: int, rng: np.random.Generator) -> Picks:
         images = rng.integers(len(self), size=count)
         sizes = np.array([sum(segment.points) for segment in self.negatives.segments])
@@ -76,12 +80,14 @@ class Background:
         return fired
 
     def samples(self, picks: Picks, n_contexts: int) -> Samples:
-        """The picked descriptors, and that of a blank image, as negatives of every context."""
-        images, descriptors = np.unique(picks, axis=0).T
-        fired = np.pad(self.fired(images, descriptors), ((0, 1), (0, 0)))
+        """The picked descriptors, and then that of a blank image, as negatives of every context."""
+        images, descriptors = picks.T
         wrong = self.negatives.evidence[images] == Evidence.MARKED_WRONG
-        weights = np.append(np.where(wrong, CORRECTION, 1), len(images) / 50)
-        return Samples(fired, np.tile(weights.astype(np.float32), (n_contexts, 1)))
+        weights = np.append(np.where(wrong, CORRECTION, 1), 1 + len(picks) / 50)
+        return Samples(
+            np.pad(self.fired(images, descriptors), ((0, 1), (0, 0))),
+            np.tile(weights.astype(np.float32), (n_contexts, 1)),
+        )
 
 
 def gather(

@@ -113,33 +113,35 @@ class _Learner:
         background, features = self.background, self.features
         n_contexts = self.settings.contexts or CONTEXTS
         rounds = self.settings.rounds or features.dims // DIMS_PER_STUMP
-        negatives = background.samples(background.draw(RANDOM_NEGATIVES, self.rng), n_contexts)
+        picks = background.draw(RANDOM_NEGATIVES, self.rng)
         backdrops = background.negatives.backdrops
         copies = transplant(instances[:MOST_COPIES], backdrops, features, self.rng)
-        parts = Correspondence(instances, copies, n_contexts, negatives.fired, features)
-        trial = self._trial(instances, parts.flipped)
-        positives = parts.match()
-        trusted = np.ones(len(background), np.bool_)
-        picks = np.empty((0, 2), np.intp)
+        parts = Correspondence(instances, copies, n_contexts, background.fired(*picks.T), features)
+        trial, positives = self._trial(instances), parts.match()
+        trusted = everyone = np.ones(len(background), np.bool_)
+        mined = picks[:0]
         for length, doubt in DRAFTS:
             boost = partial(self._boost, rounds=length, in_colour=in_colour)
-            votes = boost(positives.samples, negatives)
+            votes = boost(positives.samples, background.samples(picks, n_contexts))
             draft = assemble(votes, parts.views, positives.boxes, features)
             if background.unlabelled.any():
-                lead = trial.lead(positives, negatives, boost, np.ones(len(background), np.bool_))
-                trusted = trusted_negatives(self._votes(draft), background.unlabelled, lead, doubt)
-            picks = np.concatenate([picks, background.hardest(draft, trusted)])
-            negatives = background.samples(picks[trusted[picks[:, 0]]], n_contexts)
-            positives = parts.match(votes)
+                # The draft is the better judge, but has learned some of these images by heart.
+                standings, lead = trial.run(positives, picks, boost, everyone)
+                drafted = _votes(background.responses(draft), draft)
+                ranking = standings + drafted / (drafted.std() + 1)
+                trusted = trusted_negatives(standings, background.unlabelled, lead, doubt, ranking)
+            mined = np.unique(np.concatenate([mined, background.hardest(draft, trusted)]), axis=0)
+            positives, picks = parts.match(votes), mined[trusted[mined[:, 0]]]
 
-        boost = partial(self._boost, rounds=rounds, in_colour=in_colour)
-        lead = trial.lead(positives, negatives, boost, trusted)
-        votes = boost(positives.samples, negatives)
+        lead = trial.run(positives, picks, boost, trusted).lead
+        votes = self._boost(
+            positives.samples, background.samples(picks, n_contexts), rounds, in_colour
+        )
         model = assemble(votes, parts.views, positives.boxes, features)
-        others = background.matches(model)[0][..., trusted]
+        others = background.responses(model)[..., trusted]
         model = weigh_contexts(model, votes, positives.samples, others)
         model = weigh_views(model, others, [one.size for one in instances], parts.flipped)
-        return calibrate(model, scan.totals(others, model).max(axis=(0, 1)), lead)
+        return calibrate(model, _votes(others, model), lead)
 
     def _boost(
         self, positives: Samples, negatives: Samples, rounds: int, in_colour: bool
@@ -154,15 +156,13 @@ class _Learner:
         votes: NDArray[np.int8] = booster.fit(positives, negatives, rounds)
         return votes
 
-    def _votes(self, model: Model) -> NDArray[np.int32]:
-        best: NDArray[np.int32] = scan.totals(self.background.matches(model)[0], model).max(
-            axis=(0, 1)
-        )
-        return best
-
-    def _trial(self, instances: Sequence[Instance], flipped: NDArray[np.bool_]) -> Trial:
+    def _trial(self, instances: Sequence[Instance]) -> Trial:
         shots = [instance.shot for instance in instances]
-        facing = [shot.sides[side] for shot, side in zip(shots, flipped.tolist(), strict=True)]
         images = np.cumsum([0, *(one is not other for one, other in pairwise(shots))])
-        examples = pack(facing, [shot.frame for shot in shots], self.features.levels)
+        sides, frames = [shot.sides[0] for shot in shots], [shot.frame for shot in shots]
+        examples = pack(sides, frames, self.features.levels)
         return Trial(examples, images % FOLDS, self.background, self.features)
+
+
+def _votes(responses: scan.Sums, model: Model) -> NDArray[np.int32]:
+    return np.asarray(scan.totals(responses, model).max(axis=(0, 1)))

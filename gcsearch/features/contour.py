@@ -15,8 +15,8 @@ from gcsearch.records.explanation import Cue
 RADIUS = 10
 """A descriptor's radius in map sites, at every scale."""
 
-CELLS = log_polar_cells([Ring(0, 1, 3), Ring(3.4, 7, 4), Ring(7, 12, 5), Ring(11.5, 15, 6)])
-POINTS = (88, 80, 76, 76, 72, 56)
+CELLS = log_polar_cells([Ring(0, 1, 3), Ring(2.6, 8, 3), Ring(5.6, 12, 4), Ring(9.5, 14, 5)])
+POINTS = (104, 84, 76, 72, 64, 48)
 
 BLANK = 4
 """An image whose greys span less than this shows nothing."""
@@ -26,7 +26,7 @@ class ContourFeatures:
     """See docs/method.md."""
 
     name = "contour"
-    version = 3
+    version = 4
     working_area = 256 * 256
     dims = len(CELLS) * attributes.COUNT
     levels = 1
