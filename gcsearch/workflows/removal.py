@@ -33,15 +33,10 @@ def resolve(tx: Transaction, store: Store, names: Iterable[object]) -> list[Any]
                 prefix=_prefix_of(path),
             )
             if not rows:
-                waiting = queued_keys(tx, store, [text])
-                raise NotFoundError(
-                    f"Collection {store.name!r} has no image with the key or path {text!r}"
-                    + (
-                        ": its row has changed, and waits for `gcsearch worker`."
-                        if waiting
-                        else "."
-                    )
-                )
+                missing = f"Collection {store.name!r} has no image with the key or path {text!r}"
+                if queued_keys(tx, store, [text]):
+                    missing += ": its row has changed, and waits for `gcsearch worker`"
+                raise NotFoundError(f"{missing}.")
             found |= {row.id: row for row in rows}
     return list(found.values())
 
