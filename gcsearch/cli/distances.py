@@ -9,7 +9,6 @@ import typer
 
 from gcsearch.api.collection import Collection
 from gcsearch.cli import options
-from gcsearch.cli.attachments import tell_if_behind
 from gcsearch.cli.options import AsCsv, AsJson, Limit, ListAll
 from gcsearch.cli.output import (
     counted,
@@ -75,7 +74,6 @@ def similar(
 ) -> None:
     """List the images most like an image, nearest first."""
     with options.collection(context) as images, progress_bar() as progress:
-        tell_if_behind(images.backlog())
         query = file_or_key(images, image, as_key)
         near = images.similar(
             **query,

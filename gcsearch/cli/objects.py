@@ -149,7 +149,6 @@ def search(
             only_matches=only_matches,
         )
         print_hits(hits, as_json, as_csv)
-        tell_if_behind(images.backlog())
         if report:
             with reporting(report, images) as page:
                 page.of_hits(f"Search for “{name}”", hits)

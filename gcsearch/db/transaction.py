@@ -1,5 +1,6 @@
 """Run named queries inside one transaction."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,6 +12,7 @@ from gcsearch.db.sql import query
 from gcsearch.errors import InputError, NotFoundError, SchemaError, ServerError
 
 _CANNOT_INSTALL = "GC001"  # Raised by sql/prelude.sql.
+_RESULTS_LAG = "GC002"  # The notice of gcsearch.say_if_behind.
 
 
 class Transaction:
@@ -29,8 +31,12 @@ class Transaction:
 
     def rows(self, name: str, /, **params: Any) -> list[Any]:
         """All rows, as named tuples."""
-        with self._cursor() as cursor:
-            return cursor.execute(query(name), params, prepare=False, binary=True).fetchall()
+        self.connection.add_notice_handler(_log_lag)
+        try:
+            with self._cursor() as cursor:
+                return cursor.execute(query(name), params, prepare=False, binary=True).fetchall()
+        finally:
+            self.connection.remove_notice_handler(_log_lag)
 
     def row(self, name: str, /, **params: Any) -> Any:
         """The first row, or None."""
@@ -95,6 +101,11 @@ def plain_errors() -> Iterator[None]:
         raise
     except UnicodeEncodeError as error:
         raise InputError(f"{error.object!r} is not text that PostgreSQL can hold.") from error
+
+
+def _log_lag(notice: psycopg.errors.Diagnostic) -> None:
+    if notice.sqlstate == _RESULTS_LAG:
+        logging.getLogger("gcsearch").warning("%s", notice.message_primary)
 
 
 def _message(error: psycopg.Error) -> str:

@@ -196,11 +196,12 @@ BEGIN
         RAISE 'the partitions of % have changed, and until the worker has seen that, searching '
             'needs SELECT on it', source.relation USING ERRCODE = 'insufficient_privilege';
     ELSIF problem IS NOT NULL THEN
-        RAISE WARNING '%', problem;
+        RAISE WARNING '%', problem USING ERRCODE = 'GC002';
     ELSIF NOT row_security_active('gcsearch.queue') AND collection = ANY (gcsearch.queued_collections())
         OR attachment.partition_files <> gcsearch.partition_files(source.relation)
     THEN
-        RAISE NOTICE 'Some rows of % are not searched yet: see gcsearch.backlog().', source.relation;
+        RAISE NOTICE 'Some rows of % are not searched yet: see gcsearch.backlog().', source.relation
+            USING ERRCODE = 'GC002';
     END IF;
     RETURN true;
 END $$;

@@ -140,7 +140,7 @@ def test_a_search_says_that_rows_are_waiting(shop, db, url, sql, cli):
 
     sql("INSERT INTO products VALUES ('n', 'car/1.jpg')")
     assert notices() == ["Some rows of products are not searched yet: see gcsearch.backlog()."]
-    assert "not caught up" in cli("search", "bicycle").err
+    assert "not searched yet" in cli("search", "bicycle").err
     assert cli("status", "--json").json()["backlog"]["queued"] == 1
     db.work(once=True)
     assert notices() == []
