@@ -69,8 +69,8 @@ def print_wait(db: gcsearch.Database, photos: gcsearch.Collection, task: Task) -
     with serving(db) as address, chromium() as browser:
         page = browser.new_page()
         page.goto(f"{address}#teach?object={name}")
-        waits = [harness.seconds(partial(_retrain_on, page)) for _ in range(CLICKS)]
-    training = harness.best_seconds(partial(photos.train, name))
+        waits = [_wait_for_retraining(page) for _ in range(CLICKS)]
+    training = median(harness.seconds(partial(photos.train, name)) for _ in range(CLICKS))
     figures = [f"{seconds:.2f} s" for seconds in (median(waits), max(waits), training)]
     harness.print_table(
         ["Images", "Click to new results, median", "Slowest", "`train` alone"],
@@ -78,10 +78,15 @@ def print_wait(db: gcsearch.Database, photos: gcsearch.Collection, task: Task) -
     )
 
 
-def _retrain_on(page: Page) -> None:
+def _wait_for_retraining(page: Page) -> float:
     old = page.wait_for_selector(".tile")
-    page.locator("#train").click()
-    page.wait_for_function("tile => !tile.isConnected", arg=old, timeout=0)
+    page.wait_for_timeout(1000)  # For the last results to finish loading and moving.
+
+    def retrain() -> None:
+        page.locator("#train").click()
+        old.wait_for_element_state("hidden", timeout=120_000)
+
+    return harness.seconds(retrain)
 
 
 def main() -> None:
