@@ -1,9 +1,11 @@
 """Similar images and classification on Caltech-101: accuracy, training speed and query time."""
 
-import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import psycopg
@@ -15,6 +17,14 @@ from gcsearch.evaluation.metrics import Ranking
 from gcsearch.workflows.parallel import CORES, map_ahead
 
 QUERIES = 20
+SIMILAR_TO = "SELECT * FROM gcsearch.similar_to(%s, 10)"
+CLASSIFY = "SELECT * FROM gcsearch.classify(%s)"
+
+
+class Bench(NamedTuple):
+    photos: gcsearch.Collection
+    sql: psycopg.Connection
+    home: Path
 
 
 def main() -> None:
@@ -23,15 +33,25 @@ def main() -> None:
     arguments = parser.parse_args()
     parts = {"accuracy": accuracy, "speed": speed, "scale": scale}
     for name in arguments.parts or parts:
-        with harness.scratch_server() as server, gcsearch.connect(server.url) as db:
-            photos = db.collection()
-            photos.add(arguments.data / "caltech101" / "train", label_from_folder=True)
-            with psycopg.connect(server.url, autocommit=True) as connection:
-                parts[name](photos, connection, arguments.data, server.home)
+        with loaded(arguments.data) as bench:
+            parts[name](bench, arguments.data)
 
 
-def accuracy(photos: gcsearch.Collection, _: psycopg.Connection, data: Path, home: Path) -> None:
+@contextmanager
+def loaded(data: Path) -> Iterator[Bench]:
+    """A scratch server that holds the labelled ``train`` images."""
+    with (
+        harness.scratch_server() as server,
+        psycopg.connect(server.url, autocommit=True) as connection,
+        gcsearch.connect(server.url) as db,
+    ):
+        db.collection().add(data / "caltech101" / "train", label_from_folder=True)
+        yield Bench(db.collection(), connection, server.home)
+
+
+def accuracy(bench: Bench, data: Path) -> None:
     """Train on ``train`` and query with ``test``, whose classes are all of one size."""
+    photos = bench.photos
     tests = sorted((data / "caltech101" / "test").glob("*/*.jpg"))
 
     def correct(exact: bool) -> list[tuple[bool, float]]:
@@ -83,8 +103,9 @@ def accuracy(photos: gcsearch.Collection, _: psycopg.Connection, data: Path, hom
     )
 
 
-def speed(photos: gcsearch.Collection, connection: psycopg.Connection, *_: Path) -> None:
+def speed(bench: Bench, data: Path) -> None:
     """All of training, against NumPy finding only the feature-to-image distances of all pairs."""
+    photos, connection, _ = bench
     describing = harness.seconds(photos.prepare_similar)
     ours = harness.best_seconds(photos.train_distances, 3)
     [(counts,)] = connection.execute("SELECT counts FROM gcsearch.patch_sets")
@@ -120,46 +141,36 @@ def all_pairs_in_numpy(features: np.ndarray, counts: Sequence[int]) -> None:
             list(pool.map(from_block, range(0, len(kind), 8)))
 
 
-def scale(
-    photos: gcsearch.Collection, connection: psycopg.Connection, data: Path, home: Path
-) -> None:
-    """The same queries before and after crops of other photos enlarge the collection tenfold."""
-    photos.train_distances()
-    keys = [str(path) for path in sorted(data.resolve().glob("caltech101/train/*/*.jpg"))]
-    keys = keys[:: len(keys) // QUERIES]
-    queries: dict[str, Callable[[str], object]] = {
-        "`similar`, Python": lambda key: photos.similar(key=key, limit=10),
-        "`classify`, Python": lambda key: photos.classify(key=key),
-        "`similar_to`, SQL": lambda key: connection.execute(
-            "SELECT * FROM gcsearch.similar_to(%s, 10)", [key]
-        ),
-        "`classify`, SQL": lambda key: connection.execute(
-            "SELECT * FROM gcsearch.classify(%s)", [key]
-        ),
+def scale(small: Bench, data: Path) -> None:
+    """The same queries, in turn, on a twin that crops of other photos make ten times as large."""
+    queries: dict[str, Callable[[Bench, str], object]] = {
+        "`similar`, Python": lambda on, key: on.photos.similar(key=key, limit=10),
+        "`classify`, Python": lambda on, key: on.photos.classify(key=key),
+        "`similar_to`, SQL": lambda on, key: on.sql.execute(SIMILAR_TO, [key]),
+        "`classify`, SQL": lambda on, key: on.sql.execute(CLASSIFY, [key]),
     }
+    keys = [key for (key,) in small.sql.execute("SELECT key FROM gcsearch.images ORDER BY key")]
 
-    def milliseconds() -> list[float]:
-        return [
-            1000 * np.mean([harness.best_seconds(lambda q=query, k=key: q(k), 2) for key in keys])
-            for query in queries.values()
+    def row(name: str, benches: Sequence[Bench]) -> list[str]:
+        seconds = [
+            [harness.best_seconds(partial(queries[name], on, key), 3) for on in benches]
+            for key in keys[:: len(keys) // QUERIES]
         ]
+        before, after = 1000 * np.mean(seconds, axis=0)
+        return [name, f"{before:.0f}", f"{after:.0f}", f"{after / before:.2f}x"]
 
-    small, before = photos.status().images, milliseconds()
-    photos.add(harness.write_crops(data, home / "crops", 9 * small))
-    shutil.rmtree(home / "crops")
-    large, after = photos.status().images, milliseconds()
-    harness.print_table(
-        ["Query", f"ms at {small:,} images", f"at {large:,}", "Growth"],
-        [
-            [n, f"{a:.0f}", f"{b:.0f}", f"{b / a:.2f}x"]
-            for n, a, b in zip(queries, before, after, strict=True)
-        ],
-    )
-    [(size,)] = connection.execute(
-        "SELECT pg_total_relation_size('gcsearch.patches')"
-        " + pg_total_relation_size('gcsearch.patch_weights')"
-    )
-    print(f"Patches, weights and their indexes take {size / large / 1000:.1f} KB per image.\n")
+    with loaded(data) as large:
+        small.photos.train_distances()
+        large.photos.train_distances()
+        large.photos.add(harness.write_crops(data, large.home / "crops", 9 * len(keys)))
+        images = large.photos.status().images
+        header = "Query", f"ms at {len(keys):,} images", f"at {images:,}", "Growth"
+        harness.print_table(header, [row(name, (small, large)) for name in queries])
+        [(size,)] = large.sql.execute(
+            "SELECT pg_total_relation_size('gcsearch.patches')"
+            " + pg_total_relation_size('gcsearch.patch_weights')"
+        )
+    print(f"Patches, weights and their indexes take {size / images / 1000:.1f} KB per image.\n")
 
 
 if __name__ == "__main__":

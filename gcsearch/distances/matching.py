@@ -28,6 +28,7 @@ class Targets:
     def __init__(self, features: Bytes, counts: Sequence[int]) -> None:
         if features.shape[1] != sum(counts) or features.shape[2] % 2:
             raise ValueError(f"Features of shape {features.shape} are not of kinds {counts}.")
+        self.counts = counts
         self._shape = features.shape[1:]
         self._kinds = np.cumsum([0, *counts])
         # Each kind is filled up to whole strides with repeats, which no minimum can notice.

@@ -1,11 +1,14 @@
 """Put equal weights on the scale of learned ones, with a few labelled images as probes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
 from gcsearch.distances.matching import Bytes, Targets
 from gcsearch.records.patches import PatchFeatures, Weights
 
+_LEADING = 64  # More features of a kind would slow a query down, and rank little better.
 _NEAR_PROBES = 0.05
 _NEAR_PAIRS = 0.02
 _LEAST_SCALE = 0.9  # An image that is far from everything, such as a blank one, stays far.
@@ -19,6 +22,11 @@ def equal_weights(features: Bytes, scales: NDArray[np.float64] | float) -> Weigh
 def untrained_scale(kind: PatchFeatures) -> float:
     """The scale of every image's equal weights before any training."""
     return 1 / (sum(kind.counts) * kind.usual_distance)
+
+
+def leading(counts: Sequence[int]) -> Bytes:
+    """The levels of an image that is set beside trained ones: one for the first of each kind."""
+    return np.concatenate([np.arange(count) < _LEADING for count in counts]).astype(np.uint8)
 
 
 def reaches(totals: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -35,7 +43,7 @@ def reaches(totals: NDArray[np.float64]) -> NDArray[np.float64]:
 def fair_nearness(learned: NDArray[np.float64], totals: NDArray[np.float64]) -> float:
     """`Tuning.near`: with it, equal weights give as many short distances as learned ones do.
 
-    Both arrays are (n_images, n_probes): the learned distances, and those for weights of one.
+    Both arrays are (n_images, n_probes): the learned distances, and those under `leading`.
     """
     apart = totals > 0
     relative = totals / reaches(totals)[:, None]
@@ -46,5 +54,7 @@ def fair_nearness(learned: NDArray[np.float64], totals: NDArray[np.float64]) -> 
 
 def scaled_equally(features: Bytes, probes: Targets, near: float, usual_scale: float) -> Weights:
     """Equal weights that put each image at the distance ``near`` from its nearest probes."""
-    totals = probes.weighted_from(features, equal_weights(features, 1.0))
-    return equal_weights(features, np.fmax(near / reaches(totals), _LEAST_SCALE * usual_scale))
+    levels = np.tile(leading(probes.counts), (len(features), 1))
+    totals = probes.weighted_from(features, Weights(levels, np.ones(len(features))))
+    least = _LEAST_SCALE * usual_scale / levels.mean()
+    return Weights(levels, np.fmax(near / reaches(totals), least))

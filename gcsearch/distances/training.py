@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gcsearch.distances import voting
 from gcsearch.distances.matching import Targets
-from gcsearch.distances.scales import fair_nearness, reaches
+from gcsearch.distances.scales import fair_nearness, leading, reaches
 from gcsearch.distances.solver import Floats, solve
 from gcsearch.distances.triplets import Spread, Triplets, choose_triplets
 from gcsearch.errors import InputError
@@ -113,7 +113,8 @@ def learn(
     weights = _quantised(shares / usual / budget)
     if tuning is None:
         learned = np.einsum("ipm,im->ip", gaps, weights.levels, dtype=np.float32)
-        near = fair_nearness(learned * weights.scales[:, None], totals)
+        equal = np.einsum("ipm,m->ip", gaps, leading(counts), dtype=np.float64)
+        near = fair_nearness(learned * weights.scales[:, None], equal)
         tuning = Tuning(cost, temperature, near, near / float(np.median(reaches(totals))))
     return Learned(weights, tuning, int(triplets.counts.sum()), passes)
 

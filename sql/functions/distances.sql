@@ -47,19 +47,22 @@ SET search_path FROM CURRENT SET plan_cache_mode = force_custom_plan SET jit = o
 DECLARE
     wanted bigint := 200 + 2 * least(k, 1e12);
     callers_scan text := current_setting('hnsw.iterative_scan', true);
-    ids bigint[];
+    ids bigint[] := '{}';
 BEGIN
     IF k IS NULL THEN
         RETURN ARRAY(SELECT c.image_id FROM gcsearch.candidates(owner_id, among, but, labelled) c);
     END IF;
-    -- Not a SET clause, which only a superuser may give before pgvector is loaded.
-    PERFORM set_config('hnsw.iterative_scan', 'relaxed_order', true);
-    ids := ARRAY(
-        SELECT c.image_id FROM gcsearch.candidates(owner_id, among, but, labelled) c
-        ORDER BY c.embedding <~> query LIMIT wanted);
-    PERFORM set_config('hnsw.iterative_scan', callers_scan, true);
+    -- Where few images are labelled, the index would mostly pass over others, and a scan is faster.
+    IF NOT labelled OR EXISTS (SELECT FROM gcsearch.labels OFFSET 5000) THEN
+        -- Not a SET clause, which only a superuser may give before pgvector is loaded.
+        PERFORM set_config('hnsw.iterative_scan', 'relaxed_order', true);
+        ids := ARRAY(
+            SELECT c.image_id FROM gcsearch.candidates(owner_id, among, but, labelled) c
+            ORDER BY c.embedding <~> query LIMIT wanted);
+        PERFORM set_config('hnsw.iterative_scan', callers_scan, true);
+    END IF;
     IF cardinality(ids) < wanted THEN
-        -- The index may have given up early. It does not serve the function's form of the operator.
+        -- The index may also have given up early. It serves the operator, but not this function.
         ids := ARRAY(
             SELECT c.image_id FROM gcsearch.candidates(owner_id, among, but, labelled) c
             ORDER BY hamming_distance(c.embedding, query), c.image_id LIMIT wanted);

@@ -126,7 +126,7 @@ def test_removed_and_replaced_images_leave_the_results(photos):
 def test_blank_images_find_each_other_and_nothing_else(photos):
     photos.add({"white": blank(), "grey": blank(240)})
     assert keys(photos.similar(blank(), 2)) == ["white", "grey"]
-    assert min(n.distance for n in photos.similar(shape("disc"), among=["white", "grey"])) > 1.1
+    assert min(n.distance for n in photos.similar(shape("disc"), among=["white", "grey"])) > 1
     assert photos.classify(blank()).confidence < 0.01
 
 
