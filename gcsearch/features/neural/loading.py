@@ -4,11 +4,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gcsearch.errors import InputError, WeightsError
-from gcsearch.features.neural.network import Network
+from gcsearch.features.neural.network import Network, Runtime
 from gcsearch.features.neural.transformer import Transformer
 from gcsearch.records.names import absolute
 from gcsearch.records.network import NetworkChoices, NetworkSettings
@@ -69,10 +70,20 @@ def _network(settings: NetworkSettings) -> Network:
         raise WeightsError(
             f"The weights {settings.weights!r} are not those of a DINOv2 model ({error!r})."
         ) from error
+    return Network(transformer, _runtime(transformer), settings.resolution)
+
+
+def _runtime(transformer: Transformer) -> Runtime:
+    """PyTorch is no dependency, but where it is installed and has a GPU, that is quicker."""
+    if find_spec("torch"):
+        from gcsearch.features.neural.gpu import GpuRuntime, best_device
+
+        if device := best_device():
+            return GpuRuntime(transformer, device)
     with _needing_the_extra():
         from gcsearch.features.neural.cpu import CpuRuntime
 
-    return Network(transformer, CpuRuntime(transformer), settings.resolution)
+    return CpuRuntime(transformer)
 
 
 def _weights(source: str) -> "Weights":
