@@ -60,7 +60,7 @@ class Trial:
         boost: Callable[[Samples, Samples], NDArray[np.int8]],
         counted: NDArray[np.bool_],
     ) -> Outcome:
-        """Score each image by contexts that never saw it. The ``counted`` negatives set the scale."""
+        """Score each image by contexts that never saw it. ``counted`` negatives set the scale."""
         n_contexts = len(positives.boxes)
         turns = np.arange(max(n_contexts, 2 * FOLDS), dtype=np.int32)
         contexts, folds = turns % n_contexts, turns // 2 % FOLDS
@@ -105,8 +105,11 @@ def trusted_negatives(
     """
     above = votes[unlabelled] > votes.mean() + lead * votes.std()
     share = min(2 * above.mean() + doubt, MOST_SUSPECTS)
-    order = votes if ranking is None else ranking
-    return ~unlabelled | (order <= np.quantile(order[unlabelled], 1 - share, method="lower"))
+    order = np.argsort(-(votes if ranking is None else ranking), kind="stable")
+    count = min(int(np.ceil(share * len(above))), len(votes) // 2)
+    trusted = np.ones(len(votes), np.bool_)
+    trusted[order[unlabelled[order]][:count]] = False
+    return trusted
 
 
 def calibrate(model: Model, others: NDArray[np.int32], lead: float) -> Model:

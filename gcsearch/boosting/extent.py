@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gcsearch.boosting.instances import Instance
-from gcsearch.records.labels import Region
+from gcsearch.records.labels import Box, Region
 
 SIDE = 96
 SPAN = 2.6
@@ -33,7 +33,7 @@ def refit(instances: Sequence[Instance], mirrored: Sequence[bool]) -> list[Insta
         corner, extent = np.reshape(instance.region.box, (2, 2))
         centre = corner + extent / 2 + SPAN * extent * (low + high) / 2 * (-1 if flip else 1, 1)
         size = SPAN * extent * (high - low)
-        box = instance.region.box._make([*(centre - size / 2), *size])
+        box = Box(*(centre - size / 2), *size)
         refitted.append(replace(instance, region=Region(box)))
     return refitted
 

@@ -78,10 +78,11 @@ def locate(segment: Segment, model: Model) -> Detections:
     images, _ = found = np.nonzero(np.arange(MOST_OBJECTS) < counts[:, None])
     centres, extents, frames = boxes[found][:, :2], boxes[found][:, 2:], units[images]
     low, high = (np.clip((centres + side * extents) / frames, 0, 1) for side in (-0.5, 0.5))
-    parts = segment.positions[images[:, None], matched[found]].astype(np.int16)
-    parts[matched[found] < 0] = -1
-    pixels = np.hstack([low, high - low]) * np.tile(segment.sizes[images], 2)
-    return Detections(images.astype(np.int32), votes[found], pixels.astype(np.float32), parts)
+    descriptors = matched[found]
+    parts = segment.positions[images[:, None], descriptors].astype(np.int16)
+    parts[descriptors < 0] = -1
+    pixels = (np.hstack([low, high - low]) * np.tile(segment.sizes[images], 2)).astype(np.float32)
+    return Detections(images.astype(np.int32), votes[found], pixels, parts, descriptors)
 
 
 @njit(cache=True, nogil=True)

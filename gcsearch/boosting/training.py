@@ -56,7 +56,7 @@ def train(
     background = gather(negatives, [shot.pixels for shot in shots], features, rng)
     learner = _Learner(background, features, settings, rng)
     if not unmarked:
-        found = []
+        found: list[Instance] = []
     elif marked:
         found, _ = found_in(unmarked, learner.learn(marked, in_colour=False), features)
     elif len(unmarked) >= FEWEST_TO_DISCOVER:

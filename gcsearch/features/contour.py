@@ -79,9 +79,9 @@ def _references(sites: NDArray[np.int32], count: int) -> NDArray[np.int32]:
     height, width, _ = sites.shape
     energy = np.einsum("ijk->ij", sites[..., : edges.DIRECTIONS])
     ys, xs = np.indices((height, width), np.int32)
-    inset = np.minimum(np.minimum(xs, width - 1 - xs), np.minimum(ys, height - 1 - ys)) + 0.5
+    insets = (np.minimum(axis, axis[::-1]) + 0.5 for axis in (ys[:, 0], xs[0]))
     merits = (energy / (energy + energy.mean() + 1)) ** 2
-    merits *= np.minimum(1, inset / (0.1 * np.sqrt(energy.size)))
+    merits *= np.minimum.outer(*(np.minimum(1, d / (0.1 * np.sqrt(energy.size))) for d in insets))
     xs, ys = xs.ravel(), ys.ravel()
     picks = farthest_points(xs, ys, (1 + 254 * merits).astype(np.int32).ravel(), count)
     return np.column_stack([xs[picks], ys[picks]])

@@ -107,9 +107,12 @@ class Detections:
         (x, y, width, height) in pixels of the original.
     parts : (n_objects, n_contexts, 2)
         Where each context matched, as (x, y) in 255ths of the image, or -1 where it did not.
+    descriptors : (n_objects, n_contexts)
+        The descriptor that each context matched, or -1.
     """
 
     images: NDArray[np.int32]
     votes: NDArray[np.int32]
     boxes: NDArray[np.float32]
     parts: NDArray[np.int16]
+    descriptors: NDArray[np.int16]

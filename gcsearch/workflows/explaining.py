@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
-from gcsearch.boosting import scan
 from gcsearch.boosting.locate import locate
 from gcsearch.boosting.regions.locate import region_votes
 from gcsearch.db import models
@@ -31,12 +30,12 @@ def explain(store: Store, name: str, key: str) -> Explanation:
     image = _alone(whole, members.slots[0])
     width, height = image.sizes[0].tolist()
 
-    responses, descriptors = scan.matches(image, model)
-    scale = scan.totals(responses, model).max(axis=0).argmax()
+    descriptors = locate(image, model).descriptors[0]
+    scale = np.searchsorted(np.cumsum(image.points), descriptors.max(), side="right")
     cues = store.features.cues()
     parts = []
-    for context in np.flatnonzero(locate(image, model).parts[0, :, 0] >= 0).tolist():
-        descriptor = descriptors[context, scale, 0]
+    for context in np.flatnonzero(descriptors >= 0).tolist():
+        descriptor = descriptors[context]
         tests = zip(
             model.stumps.tolist(),
             model.weights[context].tolist(),

@@ -49,6 +49,7 @@ def locate_regions(segment: Segment, model: Model, enough: float, most: int) -> 
         votes[images, lead][order],
         np.hstack([low, high - low])[order].astype(np.float32),
         parts[order].astype(np.int16),
+        lead[order, None].repeat(len(model.weights), axis=1).astype(np.int16),
     )
 
 
