@@ -45,11 +45,13 @@ def _edge_field(instance: Instance, mirrored: bool) -> NDArray[np.float32]:
     source = np.column_stack([np.diag(step), corner + extent / 2 - step * SIDE / 2])
     grey = cv2.blur(cv2.cvtColor(instance.shot.pixels, cv2.COLOR_RGB2GRAY), (3, 3))
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    view = cv2.warpAffine(grey, source, (SIDE, SIDE), flags=flags, borderMode=cv2.BORDER_REFLECT)
+    view = cv2.warpAffine(grey, source, (SIDE, SIDE), flags=flags, borderMode=cv2.BORDER_REPLICATE)
     across, down = (part.astype(np.float32) for part in cv2.spatialGradient(view))
     tensor = np.dstack([across**2 - down**2, 2 * across * down, across**2 + down**2])
     smooth = np.asarray(cv2.GaussianBlur(tensor, (0, 0), 1.5), np.float32)
     field: NDArray[np.float32] = smooth[..., :2] / (smooth[..., 2:] + smooth[..., 2].mean() + 1)
     # What holds along a whole row or column, such as a horizon, is no part of an object.
     field -= np.median(field, axis=1, keepdims=True)
+    # Nor is anything beyond the image.
+    field *= cv2.warpAffine(np.ones_like(grey), source, (SIDE, SIDE), flags=flags)[..., None]
     return field
