@@ -15,7 +15,10 @@ from gcsearch.records.descriptors import Features, Pixels, Segment
 from gcsearch.records.learning import Evidence, Model, Negatives
 
 FEWEST = 24
-"""Fewer negatives than this are made up to it from the examples."""
+"""With fewer negatives than this, this many more are made from the examples."""
+
+VARIED = 100
+"""Fewer negatives than this may lack fine texture, which would then pass for an object."""
 
 HARDEST = 25
 """The images from which each context takes its best match, at each turn of mining."""
@@ -93,17 +96,21 @@ class Background:
 def gather(
     negatives: Negatives, examples: Sequence[Pixels], features: Features, rng: np.random.Generator
 ) -> Background:
-    """The given negatives and, where they are few, jumbled examples."""
-    missing = FEWEST - len(negatives.slots)
-    if missing <= 0 and negatives.backdrops:
+    """The given negatives and, where they are few, made-up ones."""
+    jumbles, grains = [], []
+    if len(negatives.slots) < FEWEST or not negatives.backdrops:
+        jumbles = [_jumble(examples[at % len(examples)], rng) for at in range(FEWEST)]
+    if len(negatives.slots) < VARIED:
+        grains = [rng.integers(0, 256, (side, side, 3), np.uint8) for side in (64, 128, 256)]
+    made = [*jumbles, *grains]
+    if not made:
         return Background(negatives)
-    jumbles = [_jumble(examples[at % len(examples)], rng) for at in range(FEWEST)]
-    slots = np.column_stack([np.full(FEWEST, len(negatives.segments)), np.arange(FEWEST)])
+    slots = np.column_stack([np.full(len(made), len(negatives.segments)), np.arange(len(made))])
     return Background(
         Negatives(
-            [*negatives.segments, index(jumbles, features)],
+            [*negatives.segments, index(made, features)],
             np.concatenate([negatives.slots, slots]),
-            np.append(negatives.evidence, np.full(FEWEST, Evidence.OTHER_LABEL, np.uint8)),
+            np.append(negatives.evidence, np.full(len(made), Evidence.OTHER_LABEL, np.uint8)),
             [*negatives.backdrops, *jumbles],
         )
     )
