@@ -53,7 +53,7 @@ class Evaluations(Images):
         """
         from gcsearch.workflows.evaluating import cross_validate, evaluate_stored
 
-        check_name("model name", name)
+        name = check_name("model name", name)
         check_range("folds", folds, 2, MOST_FOLDS)
         check_range("examples", examples, 1)
         settings = check_settings(booster, contexts, rounds, seed)
