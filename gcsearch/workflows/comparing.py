@@ -53,5 +53,5 @@ def compare(
     comparison = Comparison(key, sum(m.weight * m.distance for m in matches), tuple(matches))
     if out is not None:
         with saving(out):
-            draw_comparison(comparison, source, target, kind.kinds).save(out)
+            draw_comparison(comparison, source, target, [*dict.fromkeys(kind.kinds)]).save(out)
     return comparison

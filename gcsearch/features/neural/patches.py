@@ -23,7 +23,7 @@ class RegionPatches:
     kinds = "box", "box", "region", "region"
     counts = (_REGIONS,) * len(kinds)
     dims = _HALF + 2
-    usual_distance = 100.0
+    usual_distance = 103.0
     cost_scale = 64.0
 
     def __init__(self, look: Callable[[Pixels], Sight]) -> None:
