@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import gcsearch
 from benchmarks import harness
 from gcsearch.evaluation.metrics import Ranking
-from gcsearch.workflows.parallel import CORES, map_ahead
+from gcsearch.parallel import CORES, map_ahead
 
 QUERIES = 20
 SIMILAR_TO = "SELECT * FROM gcsearch.similar_to(%s, 10)"

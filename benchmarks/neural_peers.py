@@ -13,7 +13,7 @@ from gcsearch import Box
 from gcsearch.features.neural.features import NeuralFeatures
 from gcsearch.features.neural.network import Sight
 from gcsearch.imaging.decode import decode
-from gcsearch.workflows.parallel import map_ahead
+from gcsearch.parallel import map_ahead
 
 Settings = Iterator[tuple[str, dict[str, Answers]]]
 

@@ -62,7 +62,7 @@ def main() -> None:
             ["Examples", "Negatives", "Learning, s", f"Scoring {photos.status().images} images, s"],
             [[model.examples, model.negatives, f"{learning:.2f}", f"{scanning:.2f}"]],
         )
-    compare_boosters(*fit.call_args.args)
+    compare_boosters(*max(fit.call_args_list, key=lambda call: call.args[2]).args)
 
 
 def time_training(train: Callable[[], object]) -> tuple[float, float]:
@@ -80,7 +80,7 @@ def time_training(train: Callable[[], object]) -> tuple[float, float]:
 
 
 def compare_boosters(positives: Samples, negatives: Samples, rounds: int) -> None:
-    """Fit the training's last boosting problem again. LightGBM's data sets are built untimed."""
+    """Fit the training's longest boosting problem again. LightGBM's data sets are built untimed."""
     fired = np.concatenate([positives.fired, negatives.fired])
     labels = np.arange(len(fired)) < len(positives.fired)
     # Each side of a context weighs the same, as it does for our booster.

@@ -1,8 +1,6 @@
 """Example objects and their descriptors: as given, mirrored, and set against other scenes."""
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import cv2
@@ -10,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gcsearch.boosting.postings import pack
+from gcsearch.parallel import map_ahead
 from gcsearch.records.descriptors import Constellation, Features, Pixels, Segment
 from gcsearch.records.labels import Box, Region
 
@@ -52,8 +51,7 @@ class Instance:
 
 
 def describe_all(images: Sequence[Pixels], features: Features) -> list[Constellation]:
-    with ThreadPoolExecutor(os.cpu_count()) as threads:
-        return list(threads.map(features.describe, images))
+    return list(map_ahead(features.describe, images))
 
 
 def index(images: Sequence[Pixels], features: Features) -> Segment:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from gcsearch.boosting import scan
 from gcsearch.boosting.instances import index
 from gcsearch.boosting.samples import Samples
+from gcsearch.parallel import map_ahead
 from gcsearch.records.descriptors import Features, Pixels, Segment
 from gcsearch.records.learning import Evidence, Model, Negatives
 
@@ -47,7 +49,7 @@ class Background:
         """As `scan.matches`."""
         segments, slots = self.negatives.segments, self.negatives.slots
         order = np.cumsum([0, *map(len, segments)])[slots[:, 0]] + slots[:, 1]
-        best, where = zip(*(scan.matches(segment, model) for segment in segments), strict=True)
+        best, where = zip(*map_ahead(partial(scan.matches, model=model), segments), strict=True)
         return np.concatenate(best, axis=2)[..., order], np.concatenate(where, axis=2)[..., order]
 
     def responses(self, model: Model) -> scan.Sums:
@@ -60,9 +62,15 @@ class Background:
         descriptors = rng.random(count) * sizes[self.negatives.slots[images, 0]]
         return np.column_stack([images, descriptors.astype(np.intp)])
 
-    def hardest(self, model: Model, trusted: NDArray[np.bool_], count: int = HARDEST) -> Picks:
-        """Each context's best matches in the ``trusted`` images, and in every correction."""
-        best, where = self.matches(model)
+    def hardest(
+        self,
+        model: Model,
+        best: scan.Sums,
+        where: NDArray[np.int16],
+        trusted: NDArray[np.bool_],
+        count: int = HARDEST,
+    ) -> Picks:
+        """Of a model's `matches`, each context's best in ``trusted`` images and all corrections."""
         # The view's total counts too, so that contexts mend the mistakes of the whole model.
         hardness = _standard(best) + _standard(scan.totals(best, model))[model.views]
         scales = hardness.argmax(axis=1)[:, None]

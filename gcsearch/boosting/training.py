@@ -1,5 +1,6 @@
 """Learn a constellation of contexts from examples (Amores, Sebe and Radeva, section IV)."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from gcsearch.boosting import adaboost, joint, scan
 from gcsearch.boosting.assembly import assemble, weigh_contexts, weigh_views
@@ -20,6 +22,7 @@ from gcsearch.boosting.postings import pack
 from gcsearch.boosting.regions import training as regions_training
 from gcsearch.boosting.samples import Samples
 from gcsearch.errors import InputError
+from gcsearch.parallel import aside
 from gcsearch.records.descriptors import Features, RegionFeatures
 from gcsearch.records.labels import Box, Region
 from gcsearch.records.learning import Example, Model, Negatives
@@ -40,6 +43,8 @@ MOST_COPIES = 32
 RANDOM_NEGATIVES = 400
 FEWEST_TO_DISCOVER = 3
 
+_ONE_AT_A_TIME = threading.Lock()  # Overlapping limits on BLAS would not be undone in order.
+
 
 def train(
     examples: Sequence[Example],
@@ -48,8 +53,19 @@ def train(
     settings: TrainingSettings,
 ) -> Model:
     """Learn the object that ``examples`` share. The same arguments give the same model."""
-    if isinstance(features, RegionFeatures):
-        return regions_training.train(examples, negatives, features, settings)
+    # The products are small, and more BLAS threads would spin on the cores that the kernels need.
+    with _ONE_AT_A_TIME, threadpool_limits(1):
+        if isinstance(features, RegionFeatures):
+            return regions_training.train(examples, negatives, features, settings)
+        return _train_on_points(examples, negatives, features, settings)
+
+
+def _train_on_points(
+    examples: Sequence[Example],
+    negatives: Negatives,
+    features: Features,
+    settings: TrainingSettings,
+) -> Model:
     rng = np.random.default_rng(settings.seed)
     marked, unmarked = _describe(examples, features)
     shots = [*(instance.shot for instance in marked), *unmarked]
@@ -122,18 +138,22 @@ class _Learner:
         mined = picks[:0]
         for length, doubt in DRAFTS:
             boost = partial(self._boost, rounds=length, in_colour=in_colour)
+            judge = partial(trial.run, positives, picks, boost, everyone)
+            judged = aside(judge) if background.unlabelled.any() else None
             votes = boost(positives.samples, background.samples(picks, n_contexts))
             draft = assemble(votes, parts.views, positives.boxes, features)
-            if background.unlabelled.any():
+            best, where = background.matches(draft)
+            if judged:
                 # The draft is the better judge, but has learned some of these images by heart.
-                standings, lead = trial.run(positives, picks, boost, everyone)
-                drafted = _votes(background.responses(draft), draft)
+                standings, lead = judged.result()
+                drafted = _votes(best, draft)
                 ranking = standings + drafted / (drafted.std() + 1)
                 trusted = trusted_negatives(standings, background.unlabelled, lead, doubt, ranking)
-            mined = np.unique(np.concatenate([mined, background.hardest(draft, trusted)]), axis=0)
+            hardest = background.hardest(draft, best, where, trusted)
+            mined = np.unique(np.concatenate([mined, hardest]), axis=0)
             positives, picks = parts.match(votes), mined[trusted[mined[:, 0]]]
 
-        lead = trial.run(positives, picks, boost, trusted).lead
+        held_out = aside(partial(trial.run, positives, picks, boost, trusted))
         votes = self._boost(
             positives.samples, background.samples(picks, n_contexts), rounds, in_colour
         )
@@ -141,7 +161,7 @@ class _Learner:
         others = background.responses(model)[..., trusted]
         model = weigh_contexts(model, votes, positives.samples, others)
         model = weigh_views(model, others, [one.size for one in instances], parts.flipped)
-        return calibrate(model, _votes(others, model), lead)
+        return calibrate(model, _votes(others, model), held_out.result().lead)
 
     def _boost(
         self, positives: Samples, negatives: Samples, rounds: int, in_colour: bool

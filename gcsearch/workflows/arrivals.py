@@ -10,12 +10,12 @@ from typing import Any
 from gcsearch.errors import InputError, WeightsError
 from gcsearch.imaging.decode import Source, decode, encode, read_file
 from gcsearch.imaging.folders import Found
+from gcsearch.parallel import CORES, batched, map_ahead
 from gcsearch.records.descriptors import Constellation, Features
 from gcsearch.records.labels import Label
 from gcsearch.records.names import check_key, check_name
 from gcsearch.records.results import Failure
 from gcsearch.workflows.collections import Store
-from gcsearch.workflows.parallel import CORES, batched, map_ahead
 
 Labeller = Callable[[int, int], Sequence[Label]]
 """Gives an image's labels once its width and height are known."""

@@ -13,6 +13,7 @@ from itertools import groupby
 from typing import Any
 
 from gcsearch.errors import InputError
+from gcsearch.parallel import batched
 from gcsearch.records.attachments import WorkReport
 from gcsearch.records.names import MAX_KEY_BYTES, check_name
 from gcsearch.records.results import Failure
@@ -21,7 +22,6 @@ from gcsearch.workflows.arrivals import Offer, arrivals
 from gcsearch.workflows.collections import Store
 from gcsearch.workflows.loading import Fetch, Loaded, Setback, fetch_all
 from gcsearch.workflows.merging import merge_small_segments
-from gcsearch.workflows.parallel import batched
 from gcsearch.workflows.scoring import catch_up
 from gcsearch.workflows.settling import Reading, settle
 

@@ -13,11 +13,11 @@ from gcsearch.distances.matching import Targets
 from gcsearch.errors import NotFoundError, UnreadableImageError
 from gcsearch.imaging.decode import decode, read_file
 from gcsearch.imaging.folders import Problem, key_for
+from gcsearch.parallel import batched, map_ahead
 from gcsearch.records.likeness import Classification, Classifications, Neighbour
 from gcsearch.records.results import Failure, Progress
 from gcsearch.workflows.adding import Entry, list_images
 from gcsearch.workflows.collections import Store
-from gcsearch.workflows.parallel import batched, map_ahead
 from gcsearch.workflows.patching import patch_features
 from gcsearch.workflows.queries import Query, described
 

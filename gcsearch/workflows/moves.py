@@ -10,10 +10,10 @@ from typing import NamedTuple
 from gcsearch.errors import InputError
 from gcsearch.imaging.decode import read_file
 from gcsearch.imaging.folders import Found, key_for
+from gcsearch.parallel import map_ahead
 from gcsearch.records.names import check_key
 from gcsearch.workflows.arrivals import digest_of
 from gcsearch.workflows.collections import Store
-from gcsearch.workflows.parallel import map_ahead
 
 
 class Move(NamedTuple):

@@ -14,11 +14,11 @@ from gcsearch.distances.scales import scaled_equally, untrained_scale
 from gcsearch.distances.voting import UNTRAINED_TEMPERATURE
 from gcsearch.errors import InputError, ServerError
 from gcsearch.imaging.decode import decode
+from gcsearch.parallel import batched, map_ahead
 from gcsearch.records.descriptors import RegionFeatures
 from gcsearch.records.patches import Patches, PatchFeatures
 from gcsearch.records.results import Progress
 from gcsearch.workflows.collections import Store
-from gcsearch.workflows.parallel import batched, map_ahead
 
 _BATCH = 256
 

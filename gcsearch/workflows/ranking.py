@@ -11,12 +11,12 @@ from gcsearch.boosting.locate import locate
 from gcsearch.boosting.scan import votes
 from gcsearch.db import segments
 from gcsearch.db.segments import SegmentGoneError
+from gcsearch.parallel import map_ahead
 from gcsearch.records.descriptors import Segment
 from gcsearch.records.labels import Box
 from gcsearch.records.learning import Model
 from gcsearch.records.results import Hit
 from gcsearch.workflows.collections import Store
-from gcsearch.workflows.parallel import map_ahead
 
 Result = TypeVar("Result")
 

@@ -7,12 +7,12 @@ from gcsearch.boosting.postings import pack
 from gcsearch.db import segments
 from gcsearch.db.transaction import Transaction
 from gcsearch.imaging.decode import decode
+from gcsearch.parallel import batched, map_ahead
 from gcsearch.records.results import Progress
 from gcsearch.records.upkeep import Checkup
 from gcsearch.workflows.checking import Diagnosis, Part, diagnose
 from gcsearch.workflows.collections import Store
 from gcsearch.workflows.merging import merge_small_segments
-from gcsearch.workflows.parallel import batched, map_ahead
 from gcsearch.workflows.scoring import catch_up, hold_models, score_segment
 
 _BATCH_IMAGES = 256

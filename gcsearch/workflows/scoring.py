@@ -6,10 +6,10 @@ from gcsearch.boosting.locate import locate
 from gcsearch.db import models, segments
 from gcsearch.db.segments import StoredSegment
 from gcsearch.db.transaction import Transaction
+from gcsearch.parallel import map_ahead
 from gcsearch.records.learning import Model
 from gcsearch.records.results import Progress, no_progress
 from gcsearch.workflows.collections import Store
-from gcsearch.workflows.parallel import map_ahead
 
 
 def hold_models(tx: Transaction, store: Store) -> dict[int, Model]:

@@ -14,12 +14,12 @@ from gcsearch.db.labels import regions_from
 from gcsearch.db.segments import SegmentGoneError
 from gcsearch.db.transaction import Transaction
 from gcsearch.errors import NotFoundError
+from gcsearch.parallel import map_ahead
 from gcsearch.records.descriptors import Constellation
 from gcsearch.records.learning import Evidence, Example, Model, Negatives
 from gcsearch.records.results import Progress
 from gcsearch.settings import TrainingSettings
 from gcsearch.workflows.collections import Store
-from gcsearch.workflows.parallel import map_ahead
 from gcsearch.workflows.pictures import stored_pixels
 from gcsearch.workflows.scoring import catch_up, score_collection
 

@@ -12,11 +12,11 @@ from gcsearch.db.distances import read_patches, write_weights
 from gcsearch.distances import training
 from gcsearch.distances.matching import Targets
 from gcsearch.distances.scales import scaled_equally
+from gcsearch.parallel import CORES, batched, map_ahead
 from gcsearch.records.likeness import DistanceTraining
 from gcsearch.records.patches import Patches, Weights
 from gcsearch.records.results import Progress
 from gcsearch.workflows.collections import Store
-from gcsearch.workflows.parallel import CORES, batched, map_ahead
 from gcsearch.workflows.patching import patch_features, prepare
 
 _BATCH = 1024

@@ -12,9 +12,9 @@ from gcsearch.boosting.scan import votes
 from gcsearch.db import models, segments
 from gcsearch.db.segments import SEGMENT_IMAGES
 from gcsearch.db.transaction import Transaction
+from gcsearch.parallel import batched
 from gcsearch.records.descriptors import Constellation
 from gcsearch.records.learning import Model
-from gcsearch.workflows.parallel import batched
 
 DIMS, LEVELS = 12, 3
 

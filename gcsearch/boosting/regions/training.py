@@ -74,7 +74,10 @@ class _Learner:
         safe = ~unlabelled | (others <= np.quantile(others, 1 - MOST_SUSPECTS))
         picks = np.empty((0, 2), np.intp)
         for _ in range(_MINING_TURNS):
-            hardest = self.background.hardest(self._model(votes), safe, _HARDEST)
+            draft = self._model(votes)
+            hardest = self.background.hardest(
+                draft, *self.background.matches(draft), safe, _HARDEST
+            )
             picks = np.concatenate([picks, hardest])
             votes = self._boost([*self.shown, *found], picks)
 

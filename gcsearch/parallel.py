@@ -30,6 +30,15 @@ def map_ahead(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def aside(job: Callable[[], Result]) -> Future[Result]:
+    """Start a job on another core, while the caller goes on."""
+    pool = ThreadPoolExecutor(1, "gcsearch")
+    try:
+        return pool.submit(job)
+    finally:
+        pool.shutdown(wait=False)
+
+
 def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     """Lists of ``size`` items, then what remains."""
     remaining = iter(items)
