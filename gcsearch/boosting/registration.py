@@ -49,8 +49,8 @@ class Match(NamedTuple):
 def register(shapes: Sequence[Shape], anchors: Points) -> NDArray[np.float64]:
     """Find the part at each anchor in shapes that face one way, as (n_shapes, n_anchors, 2).
 
-    An anchor moves onto a point of the representative if one is near that is no outlier. The paper
-    takes all its parts from those points, which leaves an outlined object's inside without any. A
+    An anchor moves onto the representative's outline if a point is near that is no outlier. The
+    paper takes all its parts from those points, which leaves the object's inside without any. A
     shape that cannot be registered is aligned by its box.
     """
     places = np.tile(anchors, (len(shapes), 1, 1))
@@ -61,9 +61,10 @@ def register(shapes: Sequence[Shape], anchors: Points) -> NDArray[np.float64]:
     matches = {at: found for at, shape in usable.items() if (found := match(model, shape))}
     if not matches:
         return places
-    shared = model.points[np.mean([one.inliers for one in matches.values()], axis=0) >= COMMON]
-    moving, onto = _pairs(cdist(anchors, shared), NEAR_CONTOUR)
-    places[:, moving] = shared[onto]
+    if model.outlined:  # The edges in a mere box are as often those of the clutter.
+        shared = model.points[np.mean([one.inliers for one in matches.values()], axis=0) >= COMMON]
+        moving, onto = _pairs(cdist(anchors, shared), NEAR_CONTOUR)
+        places[:, moving] = shared[onto]
     warped = np.array([one.warp(places[0]) for one in matches.values()])
     # What all the warps have in common is only the representative's own oddity.
     places[list(matches)] += warped - warped.mean(axis=0)

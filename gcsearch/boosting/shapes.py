@@ -28,9 +28,10 @@ class Shape:
 
     points: Points
     normals: NDArray[np.float64]
+    outlined: bool = False
 
     def mirrored(self) -> "Shape":
-        return Shape(self.points * (-1, 1), -self.normals)
+        return Shape(self.points * (-1, 1), -self.normals, self.outlined)
 
 
 def shape_of(pixels: Pixels, region: Region) -> Shape:
@@ -56,7 +57,8 @@ def shape_of(pixels: Pixels, region: Region) -> Shape:
     y, x = np.nonzero(cv2.Canny(across, down, 0.7 * strong, strong, L2gradient=True))
     points = (np.column_stack([x, y]) + 0.5 - _MARGIN) / _SIDE - 0.5
     picks = _spread_out(points)
-    return Shape(points[picks], np.arctan2(down[y, x], across[y, x], dtype=np.float64)[picks])
+    normals = np.arctan2(down[y, x], across[y, x], dtype=np.float64)
+    return Shape(points[picks], normals[picks], bool(region.outline))
 
 
 def _spread_out(points: Points) -> list[int]:
