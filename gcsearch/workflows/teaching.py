@@ -19,7 +19,8 @@ def relabel(store: Store, key: str, name: str, given: Sequence[Label]) -> list[L
         image = tx.row("browsing.hold_image", collection=store.name, key=key)
         before = labels.read(tx, store.id, [key]).get(key, [])
         tx.run("labels.delete", name=name, ids=[image.id])
-        labels.write(tx, [(*image, clipped(given, image.width, image.height))])
+        size = image.width, image.height
+        labels.write(tx, [(image.id, *size, clipped(given, *size))])
     return [label for label in before if label.name == name]
 
 
