@@ -30,8 +30,8 @@ def template(new_database, scenes):
 
 
 @pytest.fixture
-def url(new_database, template):
-    return new_database(template)
+def url(create_database, template):
+    return create_database(template)
 
 
 @pytest.fixture
