@@ -119,7 +119,7 @@ class TestRunning:
 
     def test_ctrl_c_in_the_client_leaves_it_running(self, server):
         server.stop()
-        with client(server.home, then="import signal; signal.pause()") as process:
+        with client(server.home, then="import time; time.sleep(60)") as process:
             process.stdout.readline()
             pid = server.pid
             assert os.getpgid(pid) != process.pid
