@@ -84,7 +84,8 @@ def _wait_for_retraining(page: Page) -> float:
 
     def retrain() -> None:
         page.locator("#train").click()
-        old.wait_for_element_state("hidden", timeout=120_000)
+        # Playwright's own waits look only every half second.
+        page.wait_for_function("tile => !tile.isConnected", arg=old, polling=20, timeout=120_000)
 
     return harness.seconds(retrain)
 
