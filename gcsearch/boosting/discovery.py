@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gcsearch.boosting import joint, scan
 from gcsearch.boosting.assembly import assemble
-from gcsearch.boosting.extent import refit
+from gcsearch.boosting.extent import likeness, refit
 from gcsearch.boosting.instances import Instance, Shot
 from gcsearch.boosting.locate import locate
 from gcsearch.boosting.postings import pack
@@ -29,6 +29,9 @@ LARGEST = 0.75
 CLEAR_LEAD = 2.5
 """By how many deviations a window must set the other examples above the negatives."""
 
+MOST_SUSPECTS = 0.25
+"""The share of doubtful negatives that may be set aside as holding the object."""
+
 SCATTER = 0.06
 """Objects whose places deviate by less than this share of the frame are aligned already."""
 
@@ -42,26 +45,33 @@ class _Window:
 
 
 def discover(
-    shots: Sequence[Shot], others: Segment, random: NDArray[np.uint8], features: Features
+    shots: Sequence[Shot],
+    others: Segment,
+    random: NDArray[np.uint8],
+    features: Features,
+    doubtful: bool,
 ) -> list[Instance]:
     """Box the common object if there clearly is one that moves about; else take whole frames.
 
     ``others`` are a few negatives, and ``random`` are (n, n_stumps) descriptors of such images.
+    If ``doubtful``, some of them may hold the object.
     """
     witnesses = _both_sides(shots[:WITNESSES], features)
     windows = [
         window
         for at, shot in enumerate(shots[:REPRESENTATIVES])
-        for window in _windows(shot, at, witnesses, others, random, features)
+        for window in _windows(shot, at, witnesses, others, random, features, doubtful)
     ]
     best = max(windows, key=lambda window: window.lead, default=None)
     if best is None or best.lead < CLEAR_LEAD:
         return whole_frames(shots)
-    found = refit(*found_in(shots, best.model, features))
+    parts, mirrored = found_in(shots, best.model, features)
+    found, frames = refit(parts, mirrored), whole_frames(shots)
     boxes = np.array([np.divide(one.region.box, one.shot.frame * 2) for one in found])
     centres = boxes[:, :2] + boxes[:, 2:] / 2
     scatter = np.median(np.hypot(*(centres - np.median(centres, axis=0)).T))
-    return found if scatter >= SCATTER else whole_frames(shots)
+    more_alike = likeness(found, mirrored) > likeness(frames, [False] * len(frames))
+    return found if scatter >= SCATTER and more_alike else frames
 
 
 def whole_frames(shots: Sequence[Shot]) -> list[Instance]:
@@ -95,6 +105,7 @@ def _windows(
     others: Segment,
     random: NDArray[np.uint8],
     features: Features,
+    doubtful: bool,
 ) -> list[_Window]:
     """The best window of each small scale in witness ``at``.
 
@@ -121,11 +132,24 @@ def _windows(
             for images in (witnesses, others)
         )
         shown = np.delete(shown.reshape(len(seeds), -1, 2).max(axis=2), at, axis=1)
-        leads = (shown.mean(axis=1) - usual.mean(axis=1)) / (usual.std(axis=1) + 1)
+        leads = _leads(shown, usual, doubtful)
         inside = members[leads.argmax()]
         window = _one_view(votes[inside], points[inside] / radius, features)
         windows.append(_Window(window, float(leads.max())))
     return windows
+
+
+def _leads(
+    shown: NDArray[np.int32], usual: NDArray[np.int32], doubtful: bool
+) -> NDArray[np.float64]:
+    """By how many deviations each row of ``shown`` lies above that of ``usual``."""
+    usual = np.sort(usual, axis=1)
+    count = usual.shape[1]
+    # Half of the images that hold the object outdo a typical example, which tells their number.
+    suspects = 2 * doubtful * (usual > np.median(shown, axis=1, keepdims=True)).sum(axis=1)
+    kept = np.arange(count) < count - np.minimum(suspects, MOST_SUSPECTS * count)[:, None]
+    mean, deviation = usual.mean(axis=1, where=kept), usual.std(axis=1, where=kept)
+    return np.asarray((shown.mean(axis=1) - mean) / (deviation + 1))
 
 
 def _one_view(votes: NDArray[np.int8], points: NDArray[np.float64], features: Features) -> Model:

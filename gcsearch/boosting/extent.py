@@ -20,7 +20,7 @@ AGREED = 0.3
 
 def refit(instances: Sequence[Instance], mirrored: Sequence[bool]) -> list[Instance]:
     """Stretch the boxes alike, to the area in which the examples' edges agree."""
-    fields = np.array([_edge_field(*pair) for pair in zip(instances, mirrored, strict=True)])
+    fields = _edge_fields(instances, mirrored, SPAN)
     # The sum over pairs of different examples, which is about zero where they are unrelated.
     agreement = (fields.sum(axis=0) ** 2 - (fields**2).sum(axis=0)).sum(axis=2)
     agreement = cv2.GaussianBlur(agreement, (0, 0), 2.5)
@@ -38,10 +38,23 @@ def refit(instances: Sequence[Instance], mirrored: Sequence[bool]) -> list[Insta
     return refitted
 
 
-def _edge_field(instance: Instance, mirrored: bool) -> NDArray[np.float32]:
+def likeness(instances: Sequence[Instance], mirrored: Sequence[bool]) -> float:
+    """The mean correlation between the edges in the boxes of two different examples."""
+    fields = _edge_fields(instances, mirrored, 1)
+    own = (fields**2).sum()
+    return float(((fields.sum(axis=0) ** 2).sum() - own) / (len(fields) - 1) / (own + 1e-9))
+
+
+def _edge_fields(
+    instances: Sequence[Instance], mirrored: Sequence[bool], span: float
+) -> NDArray[np.float32]:
+    return np.array([_edge_field(*pair, span) for pair in zip(instances, mirrored, strict=True)])
+
+
+def _edge_field(instance: Instance, mirrored: bool, span: float) -> NDArray[np.float32]:
     """(SIDE, SIDE, 2) edge directions as doubled angles, so that their polarity does not count."""
     corner, extent = np.reshape(instance.region.box, (2, 2))
-    step = SPAN * extent / SIDE * (-1 if mirrored else 1, 1)
+    step = span * extent / SIDE * (-1 if mirrored else 1, 1)
     source = np.column_stack([np.diag(step), corner + extent / 2 - step * SIDE / 2])
     grey = cv2.blur(cv2.cvtColor(instance.shot.pixels, cv2.COLOR_RGB2GRAY), (3, 3))
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP

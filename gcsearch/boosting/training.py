@@ -77,9 +77,8 @@ def _train_on_points(
         found, _ = found_in(unmarked, learner.learn(marked, in_colour=False), features)
     elif len(unmarked) >= FEWEST_TO_DISCOVER:
         random = background.fired(*background.draw(RANDOM_NEGATIVES // 2, rng).T)
-        found = discover(
-            unmarked, index(background.negatives.backdrops, features), random, features
-        )
+        others = index(background.negatives.backdrops, features)
+        found = discover(unmarked, others, random, features, bool(background.unlabelled.any()))
     else:
         found = whole_frames(unmarked)
     return learner.learn([*marked, *found], in_colour=True)

@@ -47,6 +47,8 @@ def test_demo_finds_its_bicycles(cli, tmp_path, monkeypatch):
     assert (tmp_path / "demo.html").read_text().count("<rect") == 10
     hits = outcome.json()
     assert [Path(hit["path"]).name[:7] for hit in hits] == ["bicycle"] * 10
+    areas = [hit["box"][2] * hit["box"][3] for hit in hits]
+    assert sum(areas) / len(areas) < 0.45 * 400 * 300  # Around the bicycles, not the scenes.
 
 
 def test_an_unreadable_image_is_named_and_the_rest_are_stored(cli, tmp_path):
