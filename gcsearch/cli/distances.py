@@ -79,7 +79,7 @@ def similar(
             **query,
             limit=None if list_all else limit,
             box=box,
-            among=among,
+            among=among and [images.key_of(one) if os.path.lexists(one) else one for one in among],
             exact=exact,
             progress=progress,
         )
@@ -102,7 +102,8 @@ def similar(
 def classify(
     context: typer.Context,
     names: Annotated[
-        list[str], typer.Argument(metavar="IMAGE...", help="Files, folders, or else stored keys.")
+        list[str],
+        typer.Argument(metavar="IMAGE...", help="Files and folders, or only keys."),
     ],
     box: Within = None,
     exact: Exact = False,
@@ -121,6 +122,8 @@ def classify(
                 images.classify(**one, box=box, exact=exact, progress=progress) for one in given
             ]
             outcome = Classifications(results, [])
+        if len(images.tallies()) == 1:
+            tell("The collection has only one label, so every image gets it.")
     rows = [
         (name, one.label, one.confidence) for name, one in zip(names, outcome.results, strict=True)
     ]

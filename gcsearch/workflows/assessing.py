@@ -104,6 +104,12 @@ def _split(store: Store, on: Sequence[object] | None) -> tuple[list[Any], list[A
         )
     seen = {image.digest for image in held_out}
     examples = [image for image in labelled if image.digest not in seen]
+    taught = {label for image in examples for label in image.labels}
+    if on is not None and (untaught := [one for one in held_out if taught.isdisjoint(one.labels)]):
+        raise InputError(
+            f"Every image labelled {min(untaught[0].labels)!r} is held out, so none is left to "
+            "learn it from: evaluate on only some of each label's images."
+        )
     try:
         training.check_labels([image.labels for image in examples])
     except InputError as error:

@@ -3,6 +3,7 @@
 import numpy as np
 import psycopg
 import pytest
+from PIL import Image
 
 import gcsearch
 from gcsearch import InputError, NotFoundError, ServerError
@@ -131,3 +132,15 @@ def test_evaluation_holds_images_out_and_stores_nothing(photos, sql, cli, tmp_pa
     photos.add(shape("star", 0), key="copy", label="star")
     chosen = photos.evaluate_distances(on=["copy", "disc/0"])
     assert (chosen.examples, chosen.held_out) == (70, 2)
+    with pytest.raises(InputError, match="Every image labelled 'disc' is held out"):
+        photos.evaluate_distances(on=[f"disc/{number}" for number in range(12)])
+
+
+def test_the_commands_take_relative_paths_and_tell_of_a_lone_label(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("star", "disc"):
+        Image.fromarray(shape(name, 0)).save(tmp_path / f"{name}.png")
+    cli("add", ".", "--label", "shape")
+    near = cli("similar", "star.png", "--among", "disc.png", "--json").json()
+    assert [one["key"] for one in near] == [str(tmp_path / "disc.png")]
+    assert "only one label" in cli("classify", "star.png").err
