@@ -7,12 +7,11 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from gcsearch.boosting.adder import LINE, add_line
 from gcsearch.records.descriptors import Segment
 from gcsearch.records.learning import Model
 
 Sums = NDArray[np.signedinteger[Any]]
-
-_BLOCK = 2048  # Bytes of a list at a time, so that their sums stay in the first-level cache.
 
 
 def context_sums(segment: Segment, model: Model) -> Sums:
@@ -55,13 +54,16 @@ def each_context(segment: Segment, model: Model) -> Iterator[Sums]:
     """Yield (n_descriptors, n_images) sums per context, in a buffer that the next overwrites."""
     n_lists, n_descriptors, n_bytes = segment.hits.shape
     lists = np.ascontiguousarray(segment.hits).reshape(n_lists, -1)
+    if lists.shape[1] < LINE:
+        lists = np.pad(lists, [(0, 0), (0, LINE)])
     rows = _rows_of(model.stumps, segment.stumps)
     reach = np.abs(model.weights, dtype=np.int32).sum(axis=1).max()
-    sums: Sums = np.empty((n_descriptors, 8 * n_bytes), np.int8 if reach < 128 else np.int16)
+    sums: Sums = np.empty(8 * lists.shape[1], np.int8 if reach < 128 else np.int16)
+    by_descriptor = sums[: n_descriptors * 8 * n_bytes].reshape(n_descriptors, -1)
     for weights in model.weights:
         used = np.flatnonzero(weights)
-        _add_lists(lists, rows[used], weights[used].astype(sums.dtype), sums.reshape(-1))
-        yield sums[:, : len(segment)]
+        _add_lists(lists, rows[used], weights[used].astype(sums.dtype), sums)
+        yield by_descriptor[:, : len(segment)]
 
 
 def _rows_of(wanted: NDArray[np.int16], held: NDArray[np.int16]) -> NDArray[np.intp]:
@@ -74,22 +76,8 @@ def _rows_of(wanted: NDArray[np.int16], held: NDArray[np.int16]) -> NDArray[np.i
 @njit(cache=True, nogil=True)
 def _add_lists(lists: NDArray[np.uint8], rows: NDArray[np.intp], weights: Sums, sums: Sums) -> None:
     """Give each bit position the summed weights of the ``rows`` in which it is set."""
-    # One lane per bit of a byte, so that the inner loop is a masked vector add.
-    lanes = np.empty((8, _BLOCK), sums.dtype)
-    nothing = sums.dtype.type(0)
-    for start in range(0, lists.shape[1], _BLOCK):
-        size = min(_BLOCK, lists.shape[1] - start)
-        lanes[:] = 0
-        for term in range(len(rows)):
-            block, weight = lists[rows[term], start : start + size], weights[term]
-            for bit in range(8):
-                lane, mask = lanes[bit], np.uint8(128 >> bit)
-                for byte in range(size):
-                    lane[byte] += weight if np.uint8(block[byte] & mask) else nothing
-        out = sums[8 * start : 8 * (start + size)]
-        for byte in range(size):
-            for bit in range(8):
-                out[8 * byte + bit] = lanes[bit, byte]
+    for start in range(0, lists.shape[1], LINE):
+        add_line(lists, rows, weights, sums, min(start, lists.shape[1] - LINE))
 
 
 @njit(cache=True, nogil=True)
