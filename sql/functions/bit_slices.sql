@@ -1,42 +1,70 @@
 -- Arithmetic on many small numbers at once. An array of bit strings holds one number at each bit
 -- position: its first element has all their lowest bits, its second all their next, and so on.
 
--- The sum, at each position, of the non-negative weights[i] for which lists[terms[i]] is set.
-CREATE OR REPLACE FUNCTION gcsearch.sliced_sum(lists varbit[], terms integer[], weights integer[])
-RETURNS varbit[] LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
+-- The sum, at each position, of the weights whose bits are set; NULL if any bits are missing.
+-- A negative weight adds its size where its bits are clear, so that the sum has no sign.
+-- `terms` gives (bits, weight), negative weights first. Taking them one at a time keeps the work
+-- in the processor's cache.
+CREATE OR REPLACE FUNCTION gcsearch.sliced_sum(terms refcursor)
+RETURNS varbit[] LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
-    slices varbit[];
-    carries varbit[];
-    addends varbit[];
-    total varbit;
+    slices varbit[] := '{NULL}';
+    waiting varbit[];  -- by place: bits to be added as soon as there are more, as an adder takes three
+    inverted boolean := true;
+    reach bigint := 0;
+    bits varbit;
+    weight integer;
+    place integer;
+    carry varbit;
     differ varbit;
-    term integer;
-    reach bigint := (SELECT sum(weight) FROM unnest(weights) weight);
-    place integer := 0;
 BEGIN
-    -- Column by column, as on paper: each adder takes two more bits and sends one to the next.
-    WHILE reach >> place > 0 LOOP
-        addends := carries;
-        carries := '{}';
-        FOR i IN 1 .. cardinality(terms) LOOP
-            IF weights[i] >> place & 1 = 1 THEN
-                addends[coalesce(cardinality(addends), 0) + 1] := lists[terms[i]];
+    LOOP
+        FETCH terms INTO bits, weight;
+        -- An adder turns complements into complements. So the negative terms go in as they are,
+        -- and only the few bits that they leave are inverted.
+        IF inverted AND (weight > 0 OR weight IS NULL) THEN
+            FOR place IN 1 .. cardinality(slices) LOOP
+                slices[place] := ~slices[place];
+                waiting[place] := ~waiting[place];
+            END LOOP;
+            inverted := false;
+        END IF;
+        EXIT WHEN bits IS NULL;
+        weight := abs(weight);
+        reach := reach + weight;
+        WHILE weight > 0 LOOP
+            place := bit_count((weight # (weight - 1))::bit(32));  -- of the weight's lowest bit
+            weight := weight & (weight - 1);
+            carry := substring(bits FROM 1);  -- reads it from the TOAST table, once
+            WHILE waiting[place] IS NOT NULL LOOP
+                differ := waiting[place] # carry;
+                carry := (waiting[place] & carry) | (differ & slices[place]);
+                slices[place] := slices[place] # differ;
+                waiting[place] := NULL;
+                place := place + 1;
+            END LOOP;
+            IF slices[place] IS NULL THEN
+                slices[place] := carry;
+            ELSE
+                waiting[place] := carry;
             END IF;
         END LOOP;
-        total := coalesce(addends[1], lists[terms[1]] # lists[terms[1]]);
-        term := 2;
-        WHILE term < cardinality(addends) LOOP
-            differ := addends[term] # addends[term + 1];
-            carries[term / 2] := (addends[term] & addends[term + 1]) | (differ & total);
-            total := total # differ;
-            term := term + 2;
-        END LOOP;
-        IF term = cardinality(addends) THEN
-            carries[term / 2] := total & addends[term];
-            total := total # addends[term];
-        END IF;
+    END LOOP;
+    CLOSE terms;
+    IF weight IS NOT NULL THEN
+        RETURN NULL;
+    END IF;
+
+    -- Add what still waits. NULL stands for zeros, and costs no operation.
+    bits := slices[cardinality(slices)];
+    carry := NULL;
+    place := 1;
+    WHILE reach >> (place - 1) > 0 LOOP
+        differ := coalesce(waiting[place] # carry, waiting[place], carry);
+        carry := CASE WHEN waiting[place] IS NULL OR carry IS NULL THEN differ & slices[place]
+            ELSE (waiting[place] & carry) | (differ & slices[place]) END;
+        slices[place] := coalesce(slices[place] # differ, slices[place], differ, bits # bits);
         place := place + 1;
-        slices[place] := total;
     END LOOP;
     RETURN slices;
 END $$;

@@ -9,13 +9,11 @@ RETURNS TABLE (stump integer, hits varbit) LANGUAGE sql STABLE PARALLEL SAFE AS 
     FROM unnest(dims, "values") WITH ORDINALITY wanted (dim, value, stump)
 $$;
 
--- For each image, the best sum of one context at each scale: slices of [scale][slot].
+-- For each image, the best of a context's sums at each scale: slices of [scale][slot].
 CREATE OR REPLACE FUNCTION gcsearch.context_responses(
-    lists varbit[], terms integer[], weights integer[], at_least integer,
-    points integer[], width integer)
+    sums varbit[], at_least integer, points integer[], width integer)
 RETURNS varbit[] LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE AS $$
 DECLARE
-    sums varbit[] := gcsearch.sliced_sum(lists, terms, weights);
     responses varbit[];
     best varbit[];
     skipped integer := 0;
@@ -31,91 +29,101 @@ BEGIN
     RETURN responses;
 END $$;
 
--- The integer likelihood of every image in a segment, removed ones included.
-CREATE OR REPLACE FUNCTION gcsearch.segment_votes(model_id integer, segment_id bigint)
-RETURNS TABLE (revision bigint, votes integer)
-LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 1000 COST 10000 AS $$
+-- The integer likelihood of each slot of a segment, under one view of a model. This is the unit
+-- of a parallel scan, and its COST tells the planner that two are worth starting a worker for.
+CREATE OR REPLACE FUNCTION gcsearch.view_votes(model_id integer, view integer, segment_id bigint)
+RETURNS integer[] LANGUAGE plpgsql STABLE PARALLEL SAFE COST 10000000 AS $$
 #variable_conflict use_variable
 DECLARE
-    model gcsearch.models;
-    context record;
+    biases integer[];  -- by scale
     points integer[];
-    revisions bigint[];
+    images integer;
     width integer;
-    scales integer;
-    stump integer;
-    hits varbit;
-    lists varbit[];  -- at -stump, the complement: a negative weight votes where it does not fire
-    responses varbit[];
-    addends varbit[] := '{}';  -- each [view][scale][slot]
+    context record;
+    terms refcursor;
+    slices varbit[];
+    addends varbit[] := '{}';  -- each [scale][slot]
     weights integer[] := '{}';
-    offsets integer[];  -- [view][scale]: what the unsigned sums lack
-    lowest integer;
-    totals varbit[];
+    base integer;  -- what the unsigned sums lack
     zeros varbit;
+    vote integer;
+    votes integer[];
 BEGIN
-    SELECT * INTO STRICT model FROM gcsearch.models m WHERE m.id = model_id;
-    SELECT s.points, s.revisions, (s.images + 7) / 8 * 8 INTO STRICT points, revisions, width
+    SELECT s.points, s.images, (s.images + 7) / 8 * 8 INTO STRICT points, images, width
     FROM gcsearch.segments s WHERE s.id = segment_id;
-    scales := cardinality(points);
-    offsets := model.biases;
-    zeros := repeat('0', cardinality(offsets) * width)::varbit;
+    SELECT array_agg(bias), min(bias) - 1 INTO biases, base
+    FROM gcsearch.models m, unnest(m.biases[view + 1:view + 1]) bias WHERE m.id = model_id;
 
-    FOR stump, hits IN
-        SELECT * FROM gcsearch.lists(segment_id, model.stump_dims, model.stump_values)
-    LOOP
-        IF hits IS NULL THEN
-            RAISE 'Segment % lacks a posting list.', segment_id
-                USING ERRCODE = 'data_corrupted', HINT = 'Run: gcsearch check --repair';
-        END IF;
-        lists[stump] := substring(hits FROM 1);  -- reads it from the TOAST table, once
+    zeros := repeat('0', cardinality(points) * width)::varbit;
+    FOR scale IN 1 .. cardinality(points) LOOP
+        addends[scale] :=
+            overlay(zeros PLACING ~substring(zeros FOR width) FROM (scale - 1) * width + 1);
+        weights[scale] := biases[scale] - base;
     END LOOP;
 
     FOR context IN
-        SELECT c.view, c.gain, c.floor, t.*
-        FROM gcsearch.contexts c, LATERAL (
-            SELECT array_agg(CASE WHEN w < 0 THEN -s ELSE s END) AS terms,
-                array_agg(abs(w)) AS weights,
+        SELECT c.gain, c.floor, t.*
+        FROM gcsearch.models m JOIN gcsearch.contexts c ON c.model_id = m.id, LATERAL (
+            SELECT array_agg(m.stump_dims[s]) AS dims, array_agg(m.stump_values[s]) AS "values",
+                array_agg(w) AS weights,
                 sum(least(w, 0))::integer AS least_sum, sum(greatest(w, 0))::integer AS most_sum
-            FROM unnest(c.stumps, c.weights) term (s, w)) t
-        WHERE c.model_id = model_id
+            FROM (SELECT * FROM unnest(c.stumps, c.weights) term (s, w) ORDER BY w) rising) t
+        WHERE m.id = model_id AND c.view = view
     LOOP
-        FOREACH stump IN ARRAY context.terms LOOP
-            IF lists[stump] IS NULL THEN
-                lists[stump] := ~lists[-stump];
-            END IF;
-        END LOOP;
-        responses := gcsearch.context_responses(
-            lists, context.terms, context.weights,
-            greatest(least(context.floor, context.most_sum) - context.least_sum, 0), points, width);
-        FOR place IN 1 .. cardinality(responses) LOOP
-            addends[cardinality(weights) + 1] :=
-                overlay(zeros PLACING responses[place] FROM context.view * scales * width + 1);
+        OPEN terms NO SCROLL FOR
+            SELECT l.hits, context.weights[l.stump]
+            FROM gcsearch.lists(segment_id, context.dims, context."values") l;
+        slices := gcsearch.sliced_sum(terms);
+        IF slices IS NULL THEN
+            RAISE 'Segment % lacks a posting list.', segment_id
+                USING ERRCODE = 'data_corrupted', HINT = 'Run: gcsearch check --repair';
+        END IF;
+        slices := gcsearch.context_responses(
+            slices, greatest(least(context.floor, context.most_sum) - context.least_sum, 0),
+            points, width);
+        FOR place IN 1 .. cardinality(slices) LOOP
+            addends[cardinality(addends) + 1] := slices[place];
             weights := weights || (context.gain << (place - 1));
         END LOOP;
-        FOR scale IN 1 .. scales LOOP
-            offsets[context.view + 1][scale] := offsets[context.view + 1][scale] + context.gain
-                * (context.least_sum + greatest(context.floor - context.most_sum, 0));
-        END LOOP;
+        base := base
+            + context.gain * (context.least_sum + greatest(context.floor - context.most_sum, 0));
     END LOOP;
 
-    lowest := (SELECT min(o) FROM unnest(offsets) o);
-    FOR i IN 0 .. cardinality(offsets) - 1 LOOP
-        addends[cardinality(weights) + 1] :=
-            overlay(zeros PLACING ~substring(zeros FOR width) FROM i * width + 1);
-        weights := weights || (offsets[i / scales + 1][i % scales + 1] - lowest);
-    END LOOP;
-    totals := gcsearch.sliced_max(
-        gcsearch.sliced_sum(addends, ARRAY(SELECT generate_subscripts(weights, 1)), weights),
-        width, 0, cardinality(offsets), 0);
-
-    FOR slot IN 1 .. cardinality(revisions) LOOP
-        revision := revisions[slot];
-        votes := 0;
-        FOR place IN REVERSE cardinality(totals) .. 1 LOOP
-            votes := 2 * votes + get_bit(totals[place], slot - 1);
+    OPEN terms NO SCROLL FOR SELECT * FROM unnest(addends, weights);
+    slices := gcsearch.sliced_max(gcsearch.sliced_sum(terms), width, 0, cardinality(points), 0);
+    FOR slot IN 1 .. images LOOP
+        vote := 0;
+        FOR place IN REVERSE cardinality(slices) .. 1 LOOP
+            vote := 2 * vote + get_bit(slices[place], slot - 1);
         END LOOP;
-        votes := votes + lowest;
-        RETURN NEXT;
+        votes[slot] := base + vote;
+    END LOOP;
+    RETURN votes;
+END $$;
+
+-- The integer likelihood of every image in the segments, removed ones included.
+-- A parallel scan of a table shares out pages, and one page lists dozens of segments. A Parallel
+-- Append shares out the branches of a UNION ALL, so this writes a branch for each unit of work.
+-- Each gives a single row, so that no worker waits for a busy leader to empty its queue.
+CREATE OR REPLACE FUNCTION gcsearch.votes(model integer, segments bigint[])
+RETURNS TABLE (revision bigint, votes integer)
+LANGUAGE plpgsql STABLE PARALLEL RESTRICTED SET jit = off AS $$
+DECLARE
+    batch_size constant integer := 64;  -- bounds the size of a plan, and its memory
+    units text;
+BEGIN
+    FOR start IN 1 .. cardinality(segments) BY batch_size LOOP
+        SELECT string_agg(
+            format('SELECT %1$s::bigint, * FROM gcsearch.view_votes($1, %2$s, %1$s)', g.id, view - 1),
+            ' UNION ALL ' ORDER BY g.images DESC)
+        INTO units
+        FROM gcsearch.segments g, gcsearch.models m, generate_subscripts(m.biases, 1) view
+        WHERE g.id = ANY (segments[start:start + batch_size - 1]) AND m.id = model;
+        RETURN QUERY EXECUTE format($query$
+            WITH unit (segment, votes) AS MATERIALIZED (%s)
+            SELECT slot.revision, max(slot.votes)
+            FROM unit JOIN gcsearch.segments g ON g.id = unit.segment,
+                unnest(g.revisions, unit.votes) slot (revision, votes)
+            GROUP BY slot.revision$query$, units) USING model;
     END LOOP;
 END $$;

@@ -50,11 +50,11 @@ RETURNS double precision LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
         ELSE 1 / (1 + exp(greatest(least((midpoint - votes) / spread, 500), -500))) END
 $$;
 
-CREATE OR REPLACE FUNCTION gcsearch.segment_scores(model integer, segment bigint)
+CREATE OR REPLACE FUNCTION gcsearch.segment_scores(model integer, segments bigint[])
 RETURNS TABLE (revision bigint, key text, score double precision, match boolean)
-LANGUAGE sql STABLE PARALLEL SAFE AS $$
+LANGUAGE sql STABLE PARALLEL RESTRICTED AS $$
     SELECT i.revision, i.key, s.score, s.score >= m.threshold
-    FROM gcsearch.segment_votes(model, segment) v
+    FROM gcsearch.votes(model, segments) v
     JOIN gcsearch.live_images i ON i.revision = v.revision
     JOIN gcsearch.models m ON m.id = model,
     LATERAL (SELECT gcsearch.score(v.votes, m.midpoint, m.spread, i.blank)) s (score)
@@ -63,17 +63,14 @@ $$;
 -- Every image's score, computed from the postings now.
 CREATE OR REPLACE FUNCTION gcsearch.scan(model text, collection text DEFAULT 'default')
 RETURNS TABLE (key text, score double precision, match boolean)
-LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+LANGUAGE plpgsql STABLE PARALLEL RESTRICTED AS $$
 DECLARE
     version integer := gcsearch.model_id(model, collection);
-    segment bigint;
+    owner_id integer := gcsearch.collection_id(collection);
+    segments bigint[] := ARRAY(SELECT g.id FROM gcsearch.segments g WHERE g.collection_id = owner_id);
 BEGIN
-    PERFORM gcsearch.say_if_behind(gcsearch.collection_id(collection));
-    FOR segment IN
-        SELECT g.id FROM gcsearch.segments g WHERE g.collection_id = gcsearch.collection_id(collection)
-    LOOP
-        RETURN QUERY SELECT s.key, s.score, s.match FROM gcsearch.segment_scores(version, segment) s;
-    END LOOP;
+    PERFORM gcsearch.say_if_behind(owner_id);
+    RETURN QUERY SELECT s.key, s.score, s.match FROM gcsearch.segment_scores(version, segments) s;
 END $$;
 
 CREATE OR REPLACE FUNCTION gcsearch.unscored_segments(model integer)
@@ -86,7 +83,7 @@ $$;
 -- Scores that are not stored yet, because an add and a training committed unseen by each other.
 -- Nearly always empty.
 CREATE OR REPLACE FUNCTION gcsearch.unstored_scores(model text, collection text)
-RETURNS SETOF gcsearch.scores LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 1 AS $$
+RETURNS SETOF gcsearch.scores LANGUAGE plpgsql STABLE PARALLEL RESTRICTED ROWS 1 AS $$
 DECLARE
     version integer := gcsearch.model_id(model, collection);
     segment bigint;
@@ -94,7 +91,7 @@ BEGIN
     FOR segment IN SELECT * FROM gcsearch.unscored_segments(version) LOOP
         RETURN QUERY
             SELECT version, 0, s.revision, s.score, NULL::integer[], NULL::bytea
-            FROM gcsearch.segment_scores(version, segment) s
+            FROM gcsearch.segment_scores(version, ARRAY[segment]) s
             WHERE NOT EXISTS (
                 SELECT FROM gcsearch.scores stored
                 WHERE stored.model_id = version AND stored.revision = s.revision);
@@ -125,7 +122,7 @@ $$;
 -- As in search, an image whose scores are not stored yet has its score but no box.
 CREATE OR REPLACE FUNCTION gcsearch.locate(model text, key text, collection text DEFAULT 'default')
 RETURNS TABLE (score double precision, match boolean, box integer[], parts jsonb)
-LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 2 AS $$
+LANGUAGE plpgsql STABLE PARALLEL RESTRICTED ROWS 2 AS $$
 DECLARE
     version integer := gcsearch.model_id(model, collection);
     image bigint := gcsearch.image_id(key, collection);
@@ -147,7 +144,7 @@ BEGIN
             SELECT s.score, s.match, NULL::integer[], NULL::jsonb
             FROM gcsearch.images i
             JOIN gcsearch.segments g ON g.collection_id = i.collection_id AND i.revision = ANY (g.revisions),
-            gcsearch.segment_scores(version, g.id) s
+            gcsearch.segment_scores(version, ARRAY[g.id]) s
             WHERE i.id = image AND s.revision = i.revision;
     END IF;
 END $$;

@@ -17,6 +17,13 @@ from gcsearch.records.descriptors import Constellation
 from gcsearch.records.learning import Model
 
 DIMS, LEVELS = 12, 3
+SHOW_PLANS = """
+    LOAD 'auto_explain';
+    SET auto_explain.log_min_duration = 0;
+    SET auto_explain.log_nested_statements = on;
+    SET auto_explain.log_analyze = on;
+    SET auto_explain.log_level = notice
+"""
 
 
 def random_image(rng, scales):
@@ -60,16 +67,21 @@ def reference_votes(image, model):
     )
 
 
-def store(tx, images, model):
+def store(tx, images, model, segment_images=SEGMENT_IMAGES):
     """Gives the ids of the model and the segments. An image's revision is its index."""
     tx.run("collections.create", name="random", features="random", version=1, network=None)
     collection = tx.row("collections.find", name="random").id
     model_id = models.replace(tx, collection, "m", model, booster="", examples=0, negatives=0)
     written = []
-    for revisions in batched(range(len(images)), SEGMENT_IMAGES):
+    for revisions in batched(range(len(images)), segment_images):
         segment = pack([images[at] for at in revisions], [(9, 9)] * len(revisions), LEVELS)
         written.append(segments.write(tx, collection, revisions, segment).id)
     return model_id, written
+
+
+def sql_votes(connection, model_id, segment_ids):
+    query = "SELECT votes FROM gcsearch.votes(%s, %s::bigint[]) ORDER BY revision"
+    return [vote for (vote,) in connection.execute(query, [model_id, segment_ids])]
 
 
 @pytest.fixture
@@ -95,16 +107,39 @@ def test_all_executors_agree(connection, seed, size, scales, heaviest):
     with connection.transaction(force_rollback=True):
         tx = Transaction(connection)
         model_id, segment_ids = store(tx, images, model)
-        in_sql = connection.execute(
-            "SELECT v.votes FROM gcsearch.segments g, gcsearch.segment_votes(%s, g.id) v "
-            "ORDER BY v.revision",
-            [model_id],
-        ).fetchall()
+        in_sql = sql_votes(connection, model_id, segment_ids)
         stored = models.read_current(tx, "random", "m")
         fetched = [segments.read(tx, one, stored.stumps).postings for one in segment_ids]
     expected = [reference_votes(image, model) for image in images]
-    assert [row[0] for row in in_sql] == expected
+    assert in_sql == expected
     assert [vote for segment in fetched for vote in votes(segment, stored)] == expected
+
+
+@pytest.mark.parametrize(
+    ("setting", "workers"),
+    [
+        ("RESET max_parallel_workers_per_gather", 2),
+        ("SET max_parallel_workers_per_gather = 4", 4),
+        ("SET max_parallel_workers = 0", 0),
+    ],
+)
+def test_workers_share_a_scan_and_give_the_same_integers(connection, setting, workers):
+    rng = np.random.default_rng(3)
+    images = [random_image(rng, 2) for _ in range(200)]
+    model = random_model(rng, 2, 4)
+    model_id, segment_ids = store(Transaction(connection), images, model, segment_images=2)
+    notices = []
+    connection.add_notice_handler(lambda notice: notices.append(notice.message_primary))
+    connection.execute(f"{setting}; {SHOW_PLANS}")
+    if workers:
+        connection.execute("SET parallel_leader_participation = off")
+
+    in_sql = sql_votes(connection, model_id, segment_ids)
+
+    assert in_sql == [reference_votes(image, model) for image in images]
+    plans = [plan for plan in notices if "Parallel Append" in plan]
+    assert len(plans) == 2  # The 100 segments make two batches.
+    assert f"Workers Launched: {workers}" in plans[0]
 
 
 @given(seed=st.integers(0, 2**32), sizes=st.lists(st.integers(1, 40), min_size=1, max_size=4))
