@@ -24,6 +24,8 @@ CREATE TABLE gcsearch.images (
     file_mtime_ns bigint,
     UNIQUE (collection_id, key)
 );
+-- Finds an image's copies, and gives training a sample that depends on content alone.
+CREATE INDEX ON gcsearch.images (collection_id, digest);
 
 -- The working-size copy, so that training and display never need the original. Replacing an image
 -- deletes its row here, and with it whatever else was computed from the old pixels.
@@ -44,7 +46,7 @@ CREATE TABLE gcsearch.labels (
     regions jsonb NOT NULL DEFAULT '[]',
     PRIMARY KEY (image_id, name)
 );
-CREATE INDEX ON gcsearch.labels (name);
+CREATE INDEX ON gcsearch.labels (name, present);
 
 CREATE TABLE gcsearch.failures (
     collection_id integer REFERENCES gcsearch.collections ON DELETE CASCADE,
