@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from gcsearch.api.collection import Collection
-from gcsearch.api.targets import Target, connector_for, is_embedded
+from gcsearch.api.targets import Scheduler, Target, connector_for, is_embedded
 from gcsearch.db import migrations
 from gcsearch.db.connection import Connector
 from gcsearch.db.embedded import default_home
@@ -95,7 +95,7 @@ class Database:
         return demo(self._connector, target, features, progress)
 
 
-def connect(target: Target = None) -> Database:
+def connect(target: Target = None, *, scheduler: Scheduler = None) -> Database:
     """Connect through a URL, a pool or an engine, or join the caller's transaction.
 
     With a psycopg connection, or a SQLAlchemy connection or session, every call is a savepoint in
@@ -104,8 +104,11 @@ def connect(target: Target = None) -> Database:
 
     With no argument this is ``GCSEARCH_DB`` or else the embedded server, which is installed,
     started and migrated as needed. Any other server needs `migrate` first.
+
+    With ``scheduler``, a Dask scheduler's address or a ``distributed.Client``, its workers do the
+    adding, scanning and matching. They must reach the same files, and ``target`` as a URL.
     """
-    connector = connector_for(target)
+    connector = connector_for(target, scheduler)
     try:
         with connector.glance() as tx:
             version = migrations.version(tx)

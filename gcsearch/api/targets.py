@@ -9,14 +9,17 @@ import psycopg
 from gcsearch.db.connection import CallersConnection, Connector, OwnConnections, PooledConnections
 from gcsearch.db.embedded import EmbeddedServer, default_home
 from gcsearch.errors import InputError
+from gcsearch.parallel import HERE, Executor
 
 if TYPE_CHECKING:
+    from distributed import Client
     from psycopg_pool import ConnectionPool
     from sqlalchemy import Engine
 
     from gcsearch.db.alchemy import Joinable
 
 Target: TypeAlias = "str | psycopg.Connection[Any] | ConnectionPool[Any] | Engine | Joinable | None"
+Scheduler: TypeAlias = "str | Client | None"
 
 
 def embedded_server() -> EmbeddedServer:
@@ -28,16 +31,18 @@ def is_embedded(target: Target) -> bool:
     return target is None and not os.environ.get("GCSEARCH_DB")
 
 
-def connector_for(target: Target) -> Connector:
+def connector_for(target: Target, scheduler: Scheduler = None) -> Connector:
     """Opens nothing yet."""
     if is_embedded(target):
-        return OwnConnections(embedded_server().start)
+        return OwnConnections(embedded_server().start, _executor_for(scheduler))
     if target is None:
         target = os.environ["GCSEARCH_DB"]
     if isinstance(target, str):
         if not target.strip():
             raise InputError("The database URL is empty: give one, or None for the default.")
-        return OwnConnections(partial(str, target))
+        return OwnConnections(partial(str, target), _executor_for(scheduler))
+    if scheduler is not None:
+        raise InputError("A cluster's workers connect by themselves: give the database as a URL.")
     if isinstance(target, psycopg.Connection):
         return CallersConnection(target)
     if connector := _pool_connector(target) or _sqlalchemy_connector(target):
@@ -46,6 +51,14 @@ def connector_for(target: Target) -> Connector:
         f"Cannot connect through a {type(target).__module__}.{type(target).__name__}: give a URL, "
         "a psycopg 3 connection or pool, or a SQLAlchemy engine, connection or session."
     )
+
+
+def _executor_for(scheduler: Scheduler) -> Executor:
+    if scheduler is None:
+        return HERE
+    from gcsearch.parallel.cluster import Cluster  # Not at the top: Dask is an extra.
+
+    return Cluster(scheduler)
 
 
 def _pool_connector(target: object) -> Connector | None:

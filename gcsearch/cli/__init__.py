@@ -28,7 +28,7 @@ for commands in (objects, serve, images, distances, evaluation, attachments, upk
     app.add_typer(commands.app)
 app.add_typer(database.app, name="db")
 
-_GLOBAL_OPTIONS = ("--db", "--collection")
+_GLOBAL_OPTIONS = ("--db", "--collection", "--scheduler")
 
 
 def _flush(*result: object, **options: object) -> None:
@@ -44,9 +44,13 @@ def _globals(
         typer.Option(envvar="GCSEARCH_DB", help="Database URL. Default: the embedded server."),
     ] = None,
     collection: Annotated[str, typer.Option(help="The collection to work on.")] = "default",
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers do the heavy work."),
+    ] = None,
 ) -> None:
     """Find an object, and where it is, across the images in your PostgreSQL catalogue."""
-    context.obj = Globals(db or None, collection)
+    context.obj = Globals(db or None, collection, scheduler or None)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

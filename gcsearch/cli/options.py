@@ -34,14 +34,15 @@ ModelName = Annotated[str, typer.Argument(help="Name of a trained model.")]
 
 @dataclass(frozen=True)
 class Globals:
-    """``--db`` and ``--collection``."""
+    """The options that any command takes."""
 
     db: str | None
     collection: str
+    scheduler: str | None
 
 
 def database(context: typer.Context) -> Database:
-    return connect(context.obj.db)
+    return connect(context.obj.db, scheduler=context.obj.scheduler)
 
 
 @contextmanager

@@ -3,7 +3,15 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
+from copy import copy
 from typing import Any, Protocol
 
 import psycopg
@@ -11,11 +19,18 @@ from psycopg.pq import TransactionStatus
 
 from gcsearch.db.transaction import Transaction, plain_errors
 from gcsearch.db.urls import open_connection
+from gcsearch.parallel import HERE, Executor
 
 Connection = psycopg.Connection[Any]
 
 
 class Connector(Protocol):
+    executor: Executor = HERE
+    """Where jobs on this database run. Only connections that can be pickled let them go far."""
+
+    serves_threads: bool = False
+    """Whether threads that gcsearch starts may each take a connection."""
+
     @property
     def commits(self) -> bool:
         """Whether a transaction ends with its block, rather than when the caller says so."""
@@ -27,6 +42,10 @@ class Connector(Protocol):
         """For a read that must not begin a transaction of the caller's."""
         return self.transaction()
 
+    def during(self, tx: Transaction) -> "Connector":
+        """For jobs that read committed rows while ``tx``, from this connector, is open."""
+        return _During(tx, self)
+
     def close(self) -> None:
         """Close what was opened here, and nothing of the caller's."""
 
@@ -34,10 +53,16 @@ class Connector(Protocol):
 class OwnConnections(Connector):
     """Connections to a URL: one for each thread that needs one at the same moment."""
 
-    def __init__(self, get_url: Callable[[], str]) -> None:
+    serves_threads = True
+
+    def __init__(self, get_url: Callable[[], str], executor: Executor = HERE) -> None:
         self._get_url = get_url
+        self.executor = executor
         # A forked child must neither use nor close its parent's.
         self._idle_by_process: dict[int, list[Connection]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _OneOffConnections, (self._get_url(),)
 
     @property
     def commits(self) -> bool:
@@ -51,6 +76,7 @@ class OwnConnections(Connector):
     def close(self) -> None:
         for connection in self._take_idle():
             connection.close()
+        self.executor.close()
 
     def _begin(self, stack: ExitStack) -> Transaction:
         for connection in self._take_idle():
@@ -76,6 +102,45 @@ class OwnConnections(Connector):
         with suppress(KeyError, IndexError):
             while True:
                 yield self._idle_by_process[os.getpid()].pop()
+
+
+class _OneOffConnections(Connector):
+    """What `OwnConnections` becomes on a cluster's worker, which is left with nothing open."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+
+    @property
+    def commits(self) -> bool:
+        return True
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        with closing(OwnConnections(lambda: self._url)) as own, own.transaction() as tx:
+            yield tx
+
+    def close(self) -> None:
+        """Nothing is open."""
+
+
+class _During(Connector):
+    """In this process jobs share the transaction, since its pool may have no second connection."""
+
+    def __init__(self, tx: Transaction, origin: Connector) -> None:
+        self._tx, self._origin = tx, origin
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        return copy, (self._origin,)
+
+    @property
+    def commits(self) -> bool:
+        return False
+
+    def transaction(self) -> AbstractContextManager[Transaction]:
+        return nullcontext(self._tx)
+
+    def close(self) -> None:
+        """The transaction is not ours."""
 
 
 class PooledConnections(Connector):

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from psycopg.types.json import Jsonb
 
-from gcsearch.db.segments import StoredSegment
 from gcsearch.db.transaction import Transaction
 from gcsearch.records.learning import Detections, Model
 
@@ -69,7 +68,9 @@ def read_current(tx: Transaction, collection: str, name: str) -> Model:
     return from_row(tx.row("models.read_current", collection=collection, name=name))
 
 
-def write_scores(tx: Transaction, model_id: int, segment: StoredSegment, found: Detections) -> None:
+def write_scores(
+    tx: Transaction, model_id: int, segment_id: int, revisions: Sequence[int], found: Detections
+) -> None:
     """Store what a model finds in a segment, and note the segment as scored."""
     ranks = np.arange(len(found.images)) - np.searchsorted(found.images, found.images)
     xs, ys, widths, heights = found.boxes.round().astype(int).T.tolist()
@@ -83,8 +84,8 @@ def write_scores(tx: Transaction, model_id: int, segment: StoredSegment, found: 
     tx.run(
         "scores.insert",
         model=model_id,
-        segment=segment.id,
-        revisions=np.array(segment.revisions)[found.images].tolist(),
+        segment=segment_id,
+        revisions=np.array(revisions)[found.images].tolist(),
         ranks=ranks.tolist(),
         votes=found.votes.tolist(),
         xs=xs,

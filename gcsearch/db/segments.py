@@ -54,33 +54,45 @@ def write(
     return StoredSegment(segment_id, revisions, segment)
 
 
-def read(tx: Transaction, segment_id: int, stumps: NDArray[np.int16]) -> StoredSegment:
-    """Fetch the lists of the (n_lists, 2) ``stumps``, and no others."""
-    header = tx.row("segments.header", segment=segment_id)
+def read(
+    tx: Transaction, segment_id: int, stumps: NDArray[np.int16], *, positions: bool = True
+) -> StoredSegment:
+    """Fetch the lists of the (n_lists, 2) ``stumps``, and no others.
+
+    Without ``positions``, each of those has no coordinates.
+    """
+    header = tx.row("segments.header", segment=segment_id, positions=positions)
     if header is None:
         raise SegmentGoneError
     n_images, n_descriptors = len(header.revisions), sum(header.points)
-    hits = np.empty((len(stumps), n_descriptors * -(-n_images // 8)), np.uint8)
-    dims, values = stumps.T.tolist()
+    hits = np.empty((len(stumps), n_descriptors, -(-n_images // 8)), np.uint8)
     coordinates = len(header.positions) / (n_images * n_descriptors)
-    whole = coordinates in (2, 4) and len(header.sizes) == 8 * n_images
-    rows = tx.stream("segments.lists", segment=segment_id, dims=dims, values=values)
-    for (bits,), target in zip(rows, hits, strict=True):
-        if bits is not None and len(bits) == _LENGTH_BYTES + len(target):
-            target[:] = np.frombuffer(bits, np.uint8, offset=_LENGTH_BYTES)
-        else:
-            whole = False
-    if not whole:
-        if tx.row("segments.header", segment=segment_id) is None:
+    sound = coordinates in ((2, 4) if positions else (0,)) and len(header.sizes) == 8 * n_images
+    if not (sound and _fill(hits, tx, segment_id, stumps)):
+        if tx.row("segments.header", segment=segment_id, positions=False) is None:
             raise SegmentGoneError
         raise SegmentDamagedError(
             f"Segment {segment_id} is damaged: run `gcsearch check --repair`."
         )
+    placed = np.frombuffer(bytearray(header.positions), np.uint8)
     postings = Segment(
         stumps,
-        hits.reshape(len(stumps), n_descriptors, -1),
+        hits,
         tuple(header.points),
-        np.frombuffer(bytearray(header.positions), np.uint8).reshape(n_images, n_descriptors, -1),
+        placed.reshape(n_images, n_descriptors, int(coordinates)),
         np.frombuffer(header.sizes, ">i4").astype(np.int32).reshape(n_images, 2),
     )
     return StoredSegment(segment_id, header.revisions, postings)
+
+
+def _fill(
+    hits: NDArray[np.uint8], tx: Transaction, segment_id: int, stumps: NDArray[np.int16]
+) -> bool:
+    """Whether every list was there, at its full length."""
+    target, size, filled = hits.reshape(-1).data, hits[0].size, 0
+    dims, values = stumps.T.tolist()
+    for bits in tx.values("segments.lists", segment=segment_id, dims=dims, values=values):
+        if len(bits) == _LENGTH_BYTES + size:
+            target[filled : filled + size] = bits[_LENGTH_BYTES:]
+            filled += size
+    return filled == hits.size

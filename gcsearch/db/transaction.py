@@ -13,6 +13,8 @@ from gcsearch.errors import InputError, NotFoundError, SchemaError, ServerError
 
 _CANNOT_INSTALL = "GC001"  # Raised by sql/prelude.sql.
 _RESULTS_LAG = "GC002"  # The notice of gcsearch.say_if_behind.
+_COPY_HEADER_BYTES = 19
+_ROW_HEADER_BYTES = 6  # The count of fields, and the first one's length.
 
 
 class Transaction:
@@ -51,10 +53,14 @@ class Transaction:
         (value,) = self.column(name, **params)
         return value
 
-    def stream(self, name: str, /, **params: Any) -> Iterator[Any]:
-        """Rows one at a time, so that a large result is never held whole."""
-        with self._cursor() as cursor:
-            yield from cursor.stream(query(name), params, binary=True)
+    def values(self, name: str, /, **params: Any) -> Iterator[memoryview]:
+        """The one column of a binary ``COPY ... TO STDOUT``, uncopied. A null is empty."""
+        with self._cursor() as cursor, cursor.copy(query(name), params) as copy:
+            start = _COPY_HEADER_BYTES + _ROW_HEADER_BYTES
+            for row in copy:  # The server sends a message for each row, and one to end with.
+                if len(row) >= start:
+                    yield memoryview(row)[start:]
+                start = _ROW_HEADER_BYTES
 
     def copy(self, name: str, types: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         """Feed a binary ``COPY ... FROM STDIN``."""

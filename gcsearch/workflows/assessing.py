@@ -36,7 +36,7 @@ def evaluate_distances(
     held_out, queries = with_patches(store, held_out)
     counts, places = patch_features(store).counts, _places_in_class(examples)
     names = sorted({name for image in examples + held_out for name in image.labels})
-    over_cores = partial(spread, progress)
+    over_cores = partial(spread, store.connector.executor, progress)
 
     def measure(chosen: NDArray[np.intp], weights: Weights) -> tuple[list[list[int]], float]:
         """The confusion matrix and the mean AP."""

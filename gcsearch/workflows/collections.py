@@ -1,9 +1,9 @@
 """Open and create collections."""
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gcsearch.db.connection import Connector
 from gcsearch.errors import InputError
@@ -26,6 +26,10 @@ class Store:
     features_name: str
     features_version: int
     network: NetworkSettings | None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster's worker loads the features for itself."""
+        return Store, tuple(getattr(self, field.name) for field in fields(self))
 
     @cached_property
     def features(self) -> "Features":

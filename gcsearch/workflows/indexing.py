@@ -3,7 +3,9 @@
 import hashlib
 import os
 import time
-from collections.abc import Iterable, Sized
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from gcsearch.boosting.postings import merge, pack
 from gcsearch.db import labels, segments
 from gcsearch.db.segments import SEGMENT_IMAGES
 from gcsearch.db.transaction import Transaction
+from gcsearch.imaging.folders import Found
 from gcsearch.records.descriptors import Constellation, Segment
 from gcsearch.records.patches import Patches
 from gcsearch.records.results import AddReport, Failure, Progress
@@ -28,21 +31,39 @@ _COMMIT_SECONDS = 30  # The most work that a crash can undo.
 
 def index(store: Store, offers: Iterable[Offer | Failure], progress: Progress) -> AddReport:
     """Add images. Whatever stops this, the ones described so far are kept."""
-    total = len(offers) if isinstance(offers, Sized) else None
-    report, batch = AddReport(), Batch(store)
-    try:
-        for done, item in enumerate(arrivals(store, offers), 1):
-            if not batch.has_room_for(item):
-                batch.commit(report)
-                batch = Batch(store)
-            batch.add(item)
-            progress("Indexing", done, total)
-    finally:
-        batch.commit(report)
+    executor, total = store.connector.executor, None
+    if isinstance(offers, Collection):
+        total = len(offers)
+        sources = (offer.source for offer in offers if isinstance(offer, Offer))
+        if file := next((source for source in sources if isinstance(source, Found)), None):
+            executor.check_reach(file.path)
+    report, done = AddReport(), 0
+    with closing(executor.run(partial(_write, store), offers, SEGMENT_IMAGES)) as steps:
+        for written in steps:
+            if written:
+                report += written
+            else:
+                done += 1
+                progress("Indexing", done, total)
     if report.added or report.updated:
         merge_small_segments(store)
     catch_up(store)
     return report
+
+
+def _write(store: Store, offers: Iterable[Offer | Failure]) -> Iterator[AddReport | None]:
+    """Yield None as each offer is described, and the report when all are stored."""
+    report, batch = AddReport(), Batch(store)
+    try:
+        for item in arrivals(store, offers):
+            if not batch.has_room_for(item):
+                batch.commit(report)
+                batch = Batch(store)
+            batch.add(item)
+            yield None
+    finally:
+        batch.commit(report)
+    yield report
 
 
 class Batch:

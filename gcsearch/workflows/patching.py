@@ -2,6 +2,9 @@
 
 import sys
 from collections.abc import Mapping
+from contextlib import closing
+from functools import partial
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -45,15 +48,13 @@ def prepare(store: Store, progress: Progress) -> int:
         ) from error
     with store.connector.transaction() as tx:
         backlog = tx.column("distances.backlog", collection=store.id)
-    done = 0
-    for ids in batched(backlog, _BATCH):
-        with store.connector.transaction() as tx:
-            describe_pictures(tx, store, dict(tx.rows("distances.hold_pictures", ids=ids)))
-        done += len(ids)
-        progress("Describing patches", done, len(backlog))
+    job = partial(map, partial(_describe_stored, store))
+    with closing(store.connector.executor.run(job, batched(backlog, _BATCH), share=1)) as counts:
+        for done in accumulate(counts):
+            progress("Describing patches", done, len(backlog))
     with store.connector.transaction() as tx:
         tx.run("upkeep.refresh_statistics")
-    return done
+    return len(backlog)
 
 
 def describe_pictures(tx: Transaction, store: Store, jpegs: Mapping[int, bytes]) -> None:
@@ -82,6 +83,12 @@ def store_patches(tx: Transaction, store: Store, by_image: Mapping[int, Patches]
 def describe_jpeg(kind: PatchFeatures, jpeg: bytes) -> Patches:
     """The patches of a working-size copy."""
     return kind.describe(decode(jpeg, sys.maxsize).pixels)
+
+
+def _describe_stored(store: Store, ids: list[int]) -> int:
+    with store.connector.transaction() as tx:
+        describe_pictures(tx, store, dict(tx.rows("distances.hold_pictures", ids=ids)))
+    return len(ids)
 
 
 def _start(tx: Transaction, store: Store) -> None:

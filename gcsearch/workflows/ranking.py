@@ -1,7 +1,10 @@
 """Run a model over the postings from Python, storing nothing."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import closing, suppress
+from functools import partial
+from threading import BoundedSemaphore
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,7 +13,8 @@ from numpy.typing import NDArray
 from gcsearch.boosting.locate import locate
 from gcsearch.boosting.scan import votes
 from gcsearch.db import segments
-from gcsearch.db.segments import SegmentGoneError
+from gcsearch.db.connection import Connector
+from gcsearch.db.segments import SegmentGoneError, StoredSegment
 from gcsearch.parallel import map_ahead
 from gcsearch.records.descriptors import Segment
 from gcsearch.records.labels import Box
@@ -20,11 +24,13 @@ from gcsearch.workflows.collections import Store
 
 Result = TypeVar("Result")
 
+_MOST_CONNECTIONS = 4
+
 
 def scan(store: Store, model: Model) -> dict[str, float]:
     """Every image's score, by key."""
     scores: dict[str, float] = {}
-    for members, counted in over_segments(store, model, None, votes):
+    for members, counted in over_segments(store, model, None, votes, positions=False):
         ranked = scores_of(model, counted[members.slots], members.blanks)
         scores.update(zip(members.keys, ranked, strict=True))
     return scores
@@ -55,22 +61,43 @@ def over_segments(
     model: Model,
     keys: Collection[str] | None,
     apply: Callable[[Segment, Model], Result],
+    *,
+    positions: bool = True,
 ) -> Iterator[tuple[Any, Result]]:
     """Yield each segment's wanted members with its result. After a merge, some come twice."""
+    job = partial(_apply_to, store.connector, model, apply, positions)
     wanted = None if keys is None else list(keys)
     done: set[int] = set()
-    with store.connector.transaction() as tx:
-
-        def fetched() -> Iterator[tuple[Any, Segment]]:
-            for members in tx.rows("segments.members", collection=store.id, keys=wanted):
-                if members.segment not in done:
-                    yield members, segments.read(tx, members.segment, model.stumps).postings
-
-        while True:
-            try:
-                for members, result in map_ahead(lambda m: (m[0], apply(m[1], model)), fetched()):
-                    done.add(members.segment)
-                    yield members, result
-            except SegmentGoneError:
-                continue
+    while True:
+        with store.connector.transaction() as tx:
+            rows = tx.rows("segments.members", collection=store.id, keys=wanted)
+        left = {members.segment: members for members in rows if members.segment not in done}
+        with closing(store.connector.executor.run(job, left, share=1)) as results:
+            for segment_id, result in results:
+                done.add(segment_id)
+                yield left[segment_id], result
+        if done >= left.keys():
             return
+
+
+def _apply_to(
+    connector: Connector,
+    model: Model,
+    apply: Callable[[Segment, Model], Result],
+    positions: bool,
+    segment_ids: Iterable[int],
+) -> Iterator[tuple[int, Result]]:
+    """Leaves out the segments that were merged away."""
+    readers = BoundedSemaphore(_MOST_CONNECTIONS)
+
+    def read(segment_id: int) -> StoredSegment | None:
+        with readers, suppress(SegmentGoneError), connector.transaction() as tx:
+            return segments.read(tx, segment_id, model.stumps, positions=positions)
+        return None
+
+    def applied(stored: StoredSegment | None) -> tuple[int, Result] | None:
+        return (stored.id, apply(stored.postings, model)) if stored else None
+
+    if connector.serves_threads:
+        return filter(None, map_ahead(lambda one: applied(read(one)), segment_ids))
+    return filter(None, map_ahead(applied, map(read, segment_ids)))

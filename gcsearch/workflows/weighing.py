@@ -1,6 +1,6 @@
 """Learn a collection's distance weights, and put them in force all at once."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict
 from functools import partial
@@ -12,7 +12,7 @@ from gcsearch.db.distances import read_patches, write_weights
 from gcsearch.distances import training
 from gcsearch.distances.matching import Targets
 from gcsearch.distances.scales import scaled_equally
-from gcsearch.parallel import CORES, batched, map_ahead
+from gcsearch.parallel import CORES, Executor, batched, map_ahead
 from gcsearch.records.likeness import DistanceTraining
 from gcsearch.records.patches import Patches, Weights
 from gcsearch.records.results import Progress
@@ -20,6 +20,7 @@ from gcsearch.workflows.collections import Store
 from gcsearch.workflows.patching import patch_features, prepare
 
 _BATCH = 1024
+_RUNS_IN_SHARE = 4
 
 
 def train_distances(store: Store, progress: Progress) -> DistanceTraining:
@@ -30,7 +31,8 @@ def train_distances(store: Store, progress: Progress) -> DistanceTraining:
     labelled = [image for image in images if image.labels]
     training.check_labels([image.labels for image in labelled])
     kind = patch_features(store)
-    counts, over_cores = kind.counts, partial(spread, progress)
+    executor = store.connector.executor
+    counts, over_cores = kind.counts, partial(spread, executor, progress)
     chosen, patches = with_patches(
         store, [labelled[i] for i in training.choose_probes(len(labelled))]
     )
@@ -49,15 +51,18 @@ def train_distances(store: Store, progress: Progress) -> DistanceTraining:
         weighted.append((members, groups[-1].weights))
     tuning = groups[0].tuning
 
-    def scaled(batch: tuple[list[Any], Patches]) -> tuple[list[Any], Weights]:
-        members, (features, _) = batch
-        return members, scaled_equally(features, probes, tuning.near, tuning.usual_scale)
+    def scaled(members: list[Any], patches: Patches) -> tuple[list[Any], Weights]:
+        return members, scaled_equally(patches.features, probes, tuning.near, tuning.usual_scale)
+
+    def scale_all(batches: Iterable[list[Any]]) -> Iterator[tuple[list[Any], Weights]]:
+        read = (with_patches(store, batch) for batch in batches)
+        return map_ahead(lambda batch: scaled(*batch), read)
 
     others = [image for image in images if not image.labels]
-    batches = (with_patches(store, batch) for batch in batched(others, _BATCH))
-    for done, result in enumerate(map_ahead(scaled, batches), 1):
-        weighted.append(result)
-        progress("Scaling unlabelled images", min(done * _BATCH, len(others)), len(others))
+    with closing(executor.run(scale_all, batched(others, _BATCH), share=1)) as results:
+        for done, result in enumerate(results, 1):
+            weighted.append(result)
+            progress("Scaling unlabelled images", min(done * _BATCH, len(others)), len(others))
 
     with store.connector.transaction() as tx:
         ids = [image.id for image in chosen]
@@ -81,11 +86,17 @@ def with_patches(store: Store, images: Sequence[Any]) -> tuple[list[Any], Patche
     return [images[at] for at in found], patches
 
 
-def spread(progress: Progress, task: str, job: Callable[[int], Any], count: int) -> Iterator[Any]:
-    """A `gcsearch.distances.triplets.Spread` over the cores, in runs long enough to pay."""
+def spread(
+    executor: Executor, progress: Progress, task: str, job: Callable[[int], Any], count: int
+) -> Iterator[Any]:
+    """A `gcsearch.distances.triplets.Spread`, in runs long enough to pay."""
     runs = batched(range(count), max(1, min(16, count // (4 * CORES))))
+
+    def do_run(run: list[int]) -> list[Any]:
+        return [job(number) for number in run]
+
     done = 0
-    with closing(map_ahead(lambda run: [job(number) for number in run], runs)) as finished:
+    with closing(executor.run(partial(map_ahead, do_run), runs, _RUNS_IN_SHARE)) as finished:
         for results in finished:
             done += len(results)
             progress(task, done, count)

@@ -7,10 +7,12 @@ RETURNING id
 COPY gcsearch.postings (segment_id, dim, value, hits) FROM STDIN (FORMAT binary)
 
 -- name: header
-SELECT points, revisions, sizes, positions FROM gcsearch.segments WHERE id = %(segment)s
+SELECT points, revisions, sizes, CASE WHEN %(positions)s THEN positions ELSE '' END AS positions
+FROM gcsearch.segments WHERE id = %(segment)s
 
 -- name: lists
-SELECT hits FROM gcsearch.lists(%(segment)s, %(dims)b::smallint[], %(values)b::smallint[])
+COPY (SELECT hits FROM gcsearch.lists(%(segment)s, %(dims)s::smallint[], %(values)s::smallint[]))
+TO STDOUT (FORMAT binary)
 
 -- name: members
 -- Where the collection's images are, or only those with the given keys.

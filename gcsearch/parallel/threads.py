@@ -4,6 +4,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 from typing import TypeVar
 
@@ -12,11 +14,26 @@ Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
+_alone = ContextVar("alone", default=False)
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """Keep `map_ahead` on the calling thread."""
+    before = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(before)
+
 
 def map_ahead(
     function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 2 * CORES
 ) -> Generator[Result, None, None]:
     """Results in order, with at most ``ahead`` of them computed before they are asked for."""
+    if _alone.get():
+        yield from map(function, items)
+        return
     pool = ThreadPoolExecutor(CORES, "gcsearch")
     try:
         running: deque[Future[Result]] = deque()
