@@ -56,16 +56,20 @@ class Network:
         self._class_token, self._places = transformer.class_token, transformer.places
         self._offsets = lru_cache(maxsize=16)(self._offsets_for)
 
-    def look(self, pixels: Pixels) -> Sight:
-        """One pass over the patches, and a much shorter one over the regions."""
+    def encode(self, pixels: Pixels) -> tuple[Floats, Any]:
+        """As `Runtime.encode`: the class token comes first, then the patches row by row."""
         rows, columns = self._grid(*pixels.shape[:2])
         size = columns * self._patch, rows * self._patch
         how = cv2.INTER_AREA if pixels.size > 3 * 1.5 * math.prod(size) else cv2.INTER_CUBIC
         fitted = np.asarray(cv2.resize(pixels, size, interpolation=how), np.uint8)
         cut = fitted.reshape(rows, self._patch, columns, -1).swapaxes(1, 2)
         inputs = np.pad(cut.reshape(rows * columns, -1), ((1, 0), (0, 0)))
-        tokens, memory = self._runtime.encode(inputs, self._offsets(rows, columns))
+        return self._runtime.encode(inputs, self._offsets(rows, columns))
 
+    def look(self, pixels: Pixels) -> Sight:
+        """One pass over the patches, and a much shorter one over the regions."""
+        rows, columns = self._grid(*pixels.shape[:2])
+        tokens, memory = self.encode(pixels)
         patches = unit(tokens[1:]).reshape(rows, columns, -1)
         means, boxes = nested_regions(patches, REGIONS)
         seen = np.zeros((REGIONS - 1, rows, columns), np.bool_)
