@@ -1,14 +1,16 @@
 """The default features: soft Generalized Correlograms of edges, lines and colour."""
 
-from typing import Any
+import math
+from itertools import accumulate
 
 import cv2
 import numpy as np
+from cv2.typing import MatLike
 from numpy.typing import NDArray
 
 from gcsearch.features import attributes, edges
 from gcsearch.features.correlogram import CHANNELS, Ring, log_polar_cells, pool
-from gcsearch.features.references import farthest_points
+from gcsearch.features.references import contour_points
 from gcsearch.records.descriptors import Constellation, Pixels
 from gcsearch.records.explanation import Cue
 
@@ -20,6 +22,10 @@ POINTS = (104, 84, 76, 72, 64, 48)
 
 BLANK = 4
 """An image whose greys span less than this shows nothing."""
+
+# glibc returns free memory beyond twice the largest block freed so far (see mallopt(3)). Without
+# this block, faulting the same few megabytes in again doubles the time of every image.
+np.empty(2**24, np.uint8)
 
 
 class ContourFeatures:
@@ -33,26 +39,27 @@ class ContourFeatures:
     radii: tuple[float, ...] = (0.115, 0.15, 0.195, 0.25, 0.325, 0.42)
 
     def describe(self, pixels: Pixels) -> Constellation:
-        colours = cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb)
-        original = grey = cv2.extractChannel(colours, 0).astype(np.float32)
-        if np.ptp(original) < BLANK:
+        grey: MatLike = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
+        darkest, lightest, _, _ = cv2.minMaxLoc(grey)
+        if lightest - darkest < BLANK:
             return Constellation.blank(self)
-        means, positions = [], []
-        for radius, count in zip(self.radii, POINTS, strict=True):
-            zoom = RADIUS / radius / np.sqrt(original.size)
+        original, colours = grey, cv2.cvtColor(_halved(pixels), cv2.COLOR_RGB2YCrCb)
+        means = np.empty((sum(POINTS), len(CELLS), CHANNELS), np.float32)
+        references, shapes = [], []
+        for radius, count, end in zip(self.radii, POINTS, accumulate(POINTS), strict=True):
+            zoom = RADIUS / radius / math.sqrt(original.size)
             height, width = (max(1, round(side * zoom)) for side in original.shape)
             # Each scale is drawn from the one before, which is cheap and does not alias.
             source = grey if grey.size < original.size else original
             grey = _resize(source, width * edges.SITE, height * edges.SITE)
             colours = _resize(colours, width, height)
             sites = edges.attribute_map(grey, colours)
-            references = _references(sites, count)
-            means.append(pool(sites, references, CELLS))
-            positions.append(np.rint((references + 0.5) / (width, height) * 255))
-        by_channel = _transpose(np.concatenate(means).reshape(sum(POINTS), -1))
-        answers = attributes.answers(by_channel.reshape(len(CELLS), CHANNELS, -1).swapaxes(0, 1))
-        levels = _transpose(answers.view(np.uint8).reshape(self.dims, -1))
-        return Constellation(levels, np.concatenate(positions).astype(np.uint8), POINTS)
+            references.append(contour_points(sites, count))
+            pool(sites, references[-1], CELLS, means[end - count : end])
+            shapes.append((width, height))
+        positions = (np.concatenate(references) + 0.5) / np.repeat(shapes, POINTS, axis=0) * 255
+        levels = attributes.answers(means).reshape(self.dims, -1).T
+        return Constellation(levels, np.rint(positions).astype(np.uint8), POINTS)
 
     def cues(self) -> list[Cue]:
         cells = CELLS / (RADIUS, RADIUS, 2 * RADIUS)
@@ -63,25 +70,11 @@ class ContourFeatures:
         return np.asarray(np.minimum(strength / (np.quantile(strength, 0.98) + 1), 1), np.float32)
 
 
-def _transpose(table: NDArray[Any]) -> NDArray[Any]:
-    return cv2.transpose(table)  # Several times faster than a NumPy copy.
+def _resize(image: MatLike, width: int, height: int) -> MatLike:
+    while image.shape[0] * image.shape[1] > 4 * width * height:
+        image = _halved(image)
+    return cv2.resize(image, (width, height))
 
 
-def _resize(image: NDArray[Any], width: int, height: int) -> NDArray[Any]:
-    far = image.shape[0] * image.shape[1] > 4 * width * height
-    return cv2.resize(
-        image, (width, height), interpolation=cv2.INTER_AREA if far else cv2.INTER_LINEAR
-    )
-
-
-def _references(sites: NDArray[np.int32], count: int) -> NDArray[np.int32]:
-    """(x, y) of well-spread sites, drawn to contours and kept from the border."""
-    height, width, _ = sites.shape
-    energy = np.einsum("ijk->ij", sites[..., : edges.DIRECTIONS])
-    ys, xs = np.indices((height, width), np.int32)
-    insets = (np.minimum(axis, axis[::-1]) + 0.5 for axis in (ys[:, 0], xs[0]))
-    merits = (energy / (energy + energy.mean() + 1)) ** 2
-    merits *= np.minimum.outer(*(np.minimum(1, d / (0.1 * np.sqrt(energy.size))) for d in insets))
-    xs, ys = xs.ravel(), ys.ravel()
-    picks = farthest_points(xs, ys, (1 + 254 * merits).astype(np.int32).ravel(), count)
-    return np.column_stack([xs[picks], ys[picks]])
+def _halved(image: MatLike) -> MatLike:
+    return cv2.resize(image, (-(-image.shape[1] // 2), -(-image.shape[0] // 2)))

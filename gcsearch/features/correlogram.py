@@ -7,7 +7,9 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-CHANNELS = 16
+from gcsearch.features.lanes import LANES, load, repeat, store
+
+CHANNELS = LANES
 """Attributes per map site. Fixed, so that a site is one machine vector."""
 
 
@@ -30,10 +32,12 @@ def log_polar_cells(rings: Sequence[Ring]) -> NDArray[np.intp]:
     return np.concatenate(cells).astype(np.intp)
 
 
-@njit(cache=True, nogil=True)
 def pool(
-    sites: NDArray[np.int32], references: NDArray[np.int32], cells: NDArray[np.intp]
-) -> NDArray[np.float32]:
+    sites: NDArray[np.int32],
+    references: NDArray[np.int32],
+    cells: NDArray[np.intp],
+    means: NDArray[np.float32],
+) -> None:
     """Average a map under a triangular window per cell. Beyond its border the map is zero.
 
     Parameters
@@ -43,60 +47,53 @@ def pool(
         (x, y) inside the map.
     cells : (n_cells, 3)
         From `log_polar_cells`.
-
-    Returns
-    -------
     means : (n_references, n_cells, CHANNELS)
+        Takes the result.
     """
-    margin = np.abs(cells[:, :2]).max() + cells[:, 2].max() + 1
-    integral = _integrate_twice(sites, margin)
-    stride = integral.shape[1]
-    flat = integral.reshape(-1)
-    means = np.empty((len(references), len(cells), CHANNELS), np.float32)
-    for reference in range(len(references)):
-        for cell in range(len(cells)):
-            x = references[reference, 0] + cells[cell, 0] + margin - 1
-            y = references[reference, 1] + cells[cell, 1] + margin - 1
-            softness = cells[cell, 2]
-            across, down = softness * CHANNELS, softness * stride
-            centre, scale = y * stride + x * CHANNELS, np.float32(1 / softness**4)
-            for channel in range(CHANNELS):
-                at = centre + channel
-                total = (
-                    _second_difference(flat, at - down, across)
-                    - 2 * _second_difference(flat, at, across)
-                    + _second_difference(flat, at + down, across)
-                )
-                means[reference, cell, channel] = np.float32(np.int32(total)) * scale
-    return means
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _second_difference(values: NDArray[np.int32], at: int, step: int) -> int:
-    # Unsigned indices spare numba's check for negative ones.
-    before, after = values[np.uintp(at - step)], values[np.uintp(at + step)]
-    return int(before + after - 2 * values[np.uintp(at)])
+    height, width, _ = sites.shape
+    reach = int(cells[:, :2].max() + cells[:, 2].max())
+    integral = np.empty((height + reach, width + reach, CHANNELS), np.int32)
+    _integrate_twice(sites, integral)
+    _take_differences(integral, references, cells, means)
 
 
 @njit(cache=True, nogil=True)
-def _integrate_twice(sites: NDArray[np.int32], margin: int) -> NDArray[np.int32]:
-    """Running sums of running sums along both axes. They overflow, which differences undo."""
+def _integrate_twice(sites: NDArray[np.int32], integral: NDArray[np.int32]) -> None:
+    """Running sums of running sums of what lies above and to the left.
+
+    They overflow, which differences undo.
+    """
     height, width, _ = sites.shape
-    length = (width + 2 * margin) * CHANNELS
-    integral = np.zeros((height + 2 * margin, length), np.int32)
-    rows = sites.reshape(height, -1)
-    line, once = np.zeros(length, np.int32), np.zeros(length, np.int32)
-    for y in range(margin, len(integral)):
-        if y - margin < height:
-            line[:] = 0
-            inside, source = line[margin * CHANNELS :], rows[y - margin]
-            for at in range(len(source)):
-                inside[at] = source[at]
-            for _ in range(2):
-                for at in range(length - CHANNELS):
-                    line[at + CHANNELS] += line[at]
-            once += line
-        above, row = integral[y - 1], integral[y]
-        for at in range(length):
-            row[at] = above[at] + once[at]
-    return integral
+    zero = repeat(np.int32(0))
+    for y in range(len(integral)):
+        once = twice = zero
+        for x in range(integral.shape[1]):
+            above = load(integral, (y - 1, x, 0)) if y > 0 else zero
+            higher = load(integral, (y - 2, x, 0)) if y > 1 else zero
+            store(integral, (y, x, 0), twice + above + (above - higher))
+            if 0 < y <= height and x < width:
+                once += load(sites, (y - 1, x, 0))
+            twice += once
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _take_differences(
+    integral: NDArray[np.int32],
+    references: NDArray[np.int32],
+    cells: NDArray[np.intp],
+    means: NDArray[np.float32],
+) -> None:
+    for cell in range(len(cells)):
+        across, down, softness = cells[cell, 0], cells[cell, 1], cells[cell, 2]
+        for reference in range(len(references)):
+            x, y = references[reference, 0] + across, references[reference, 1] + down
+            total = repeat(np.int32(0))
+            for step in range(-1, 2):
+                row = max(y + step * softness, 0)  # The first row and column are zero.
+                left = load(integral, (row, max(x - softness, 0), 0))
+                middle = load(integral, (row, max(x, 0), 0))
+                right = load(integral, (row, max(x + softness, 0), 0))
+                total += (1 if step else -2) * (left + right - 2 * middle)
+            at = reference, cell, 0
+            store(means, at, total)
+            store(means, at, load(means, at) * (1 / softness**4))

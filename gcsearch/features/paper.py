@@ -71,8 +71,7 @@ class PaperFeatures:
         count = min(len(points), max(FEWEST_REFERENCES, len(points) // 10))
         if not count:
             return Constellation.blank(self)
-        xs, ys = np.ascontiguousarray(points.T)
-        references = points[farthest_points(xs, ys, np.ones_like(xs), count)]
+        references = farthest_points(points, count)
         radii = tuple(scale / 2 for scale in SCALES)
         shares = correlograms(
             points, contours.attributes / np.float32(len(points)), references, radii

@@ -4,30 +4,84 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from gcsearch.features.edges import DIRECTIONS
+from gcsearch.features.lanes import LANES, load, repeat, store, zeros
+
+_X, _Y, _MERIT, _CLAIM = range(4)
+_FAR = np.float32(2**40)
+
+
+def farthest_points(points: NDArray[np.int32], count: int) -> NDArray[np.int32]:
+    """``count`` well-spread ones of (n_points, 2) ``points`` (Amores, Sebe and Radeva, III).
+
+    Each is the farthest from those before it. They repeat once the points run out.
+    """
+    table = _table(len(points))
+    table[:_MERIT, : len(points)], table[_MERIT, : len(points)] = points.T, 1
+    return _picks(table, count)
+
+
+def contour_points(sites: NDArray[np.int32], count: int) -> NDArray[np.int32]:
+    """(x, y) of ``count`` well-spread sites, drawn to contours and kept from the border."""
+    table = _table(len(sites) * sites.shape[1])
+    _weigh(sites, table)
+    return _picks(table, count)
+
+
+def _table(n_points: int) -> NDArray[np.float32]:
+    """A column for each point. Those that fill the last `LANES` lie at (0, 0), with least merit."""
+    return np.zeros((4, n_points + -n_points % LANES), np.float32)
+
+
+def _picks(table: NDArray[np.float32], count: int) -> NDArray[np.int32]:
+    picks = np.empty((count, 2), np.int32)
+    _pick(table, picks)
+    return picks
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _weigh(sites: NDArray[np.int32], table: NDArray[np.float32]) -> None:
+    height, width, _ = sites.shape
+    total = 0
+    for y in range(height):
+        for x in range(width):
+            energy, site = 0, np.uintp(y * width + x)
+            for direction in range(DIRECTIONS):
+                energy += sites[y, x, direction]
+            table[_X, site], table[_Y, site], table[_MERIT, site] = x, y, energy
+            total += energy
+    usual, margin = total / (height * width) + 1, 0.1 * np.sqrt(height * width)
+    for at in range(0, height * width, LANES):
+        xs, ys, energies = load(table, (_X, at)), load(table, (_Y, at)), load(table, (_MERIT, at))
+        across = min(1, min(xs + 0.5, width - 0.5 - xs) / margin)
+        down = min(1, min(ys + 0.5, height - 0.5 - ys) / margin)
+        share = energies / (energies + usual)
+        store(table, (_MERIT, at), 1 + 254 * share * share * across * down)
+
 
 @njit(cache=True, nogil=True)
-def farthest_points(
-    xs: NDArray[np.int32], ys: NDArray[np.int32], merits: NDArray[np.int32], count: int
-) -> NDArray[np.intp]:
-    """Pick ``count`` well-spread points (Amores, Sebe and Radeva, section III).
-
-    Each pick has the greatest merit times squared distance to the picks before it. Merits lie in
-    1..255, and distances beyond 2,048 count as equal. Picks repeat once the points run out.
-    """
-    reach = np.int32(2048)
-    claims = (merits * (reach * reach)).astype(np.int32)
-    picks = np.empty(count, np.intp)
-    best = claims.max()
-    for turn in range(count):
-        pick = 0
-        while claims[pick] != best:
-            pick += 1
-        picks[turn] = pick
-        x, y, best = xs[pick], ys[pick], np.int32(0)
-        for point in range(len(xs)):
-            across = min(np.int32(abs(np.int32(xs[point] - x))), reach)
-            down = min(np.int32(abs(np.int32(ys[point] - y))), reach)
-            claim = min(claims[point], np.int32((across * across + down * down) * merits[point]))
-            claims[point] = claim
+def _pick(table: NDArray[np.float32], picks: NDArray[np.int32]) -> None:
+    """Each pick has the greatest claim: merit times squared distance to the picks before it."""
+    bests, pick = zeros((LANES,)), 0
+    for turn in range(len(picks)):
+        x, y, best = table[_X, pick], table[_Y, pick], repeat(np.float32(0))
+        for at in range(0, table.shape[1], LANES):
+            merit = load(table, (_MERIT, at))
+            if turn:
+                across, down = load(table, (_X, at)) - x, load(table, (_Y, at)) - y
+                claim = min(load(table, (_CLAIM, at)), merit * (across * across + down * down))
+            else:
+                claim = merit * _FAR
+            store(table, (_CLAIM, at), claim)
             best = max(best, claim)
-    return picks
+        store(bests, (0,), best)
+        top, pick = bests[0], table.shape[1]
+        for lane in range(LANES):
+            top = max(top, bests[lane])
+        for lane in range(LANES):
+            if bests[lane] == top:
+                at = lane
+                while table[_CLAIM, at] != top:
+                    at += LANES
+                pick = min(pick, at)
+        picks[turn, 0], picks[turn, 1] = table[_X, pick], table[_Y, pick]

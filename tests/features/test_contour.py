@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gcsearch.errors import InputError
-from gcsearch.features import edges, load
+from gcsearch.features import attributes, edges, load
 from tests.support import scene
 
 CONTOUR = load("contour")
@@ -61,10 +61,11 @@ def test_size_and_contrast_change_little(change):
     assert gap(pixels, change(pixels)) < 0.5 * gap(pixels, scene("car")[0])
 
 
-def test_attribute_map_matches_slow_twin():
+@pytest.mark.parametrize(("height", "width"), [(1, 1), (3, 5), (2, 16), (2, 35)])
+def test_attribute_map_matches_slow_twin(height, width):
     rng = np.random.default_rng(0)
-    grey = rng.uniform(0, 255, (12, 20)).astype(np.float32)
-    colours = rng.integers(0, 256, (3, 5, 3), np.uint8)
+    grey = rng.uniform(0, 255, (4 * height, 4 * width)).astype(np.float32)
+    colours = rng.integers(0, 256, (height, width, 3), np.uint8)
     smooth = np.pad(cv2.GaussianBlur(grey, (3, 3), 0.6), 1, "reflect")
     left, right, up, down = smooth[1:-1, :-2], smooth[1:-1, 2:], smooth[:-2, 1:-1], smooth[2:, 1:-1]
     gradient = right - left + 1j * (down - up)
@@ -72,13 +73,44 @@ def test_attribute_map_matches_slow_twin():
     away = (np.angle(gradient) * 8 / np.pi - np.arange(8)[:, None, None] + 4) % 8 - 4
 
     def summed(values):
-        return values.reshape(-1, 3, 4, 5, 4).sum(axis=(2, 4))
+        return values.reshape(-1, height, 4, width, 4).sum(axis=(2, 4))
 
     directions = summed(abs(gradient) * np.maximum(1 - abs(away), 0))
     sites = edges.attribute_map(grey, colours).transpose(2, 0, 1)
-    assert_allclose(sites[: edges.DIRECTIONS], directions, atol=2)
+    assert_allclose(sites[: edges.DIRECTIONS], directions, rtol=0.02, atol=1.01)
     assert_allclose(sites[edges.VALLEY], summed(np.maximum(bend, 0))[0], atol=1.01)
     assert_allclose(sites[edges.RIDGE], summed(np.maximum(-bend, 0))[0], atol=1.01)
     assert_allclose(sites[edges.STEP], abs(summed(gradient))[0], atol=1.01)
-    assert_allclose(sites[edges.STRAIGHT], directions.max(axis=0), atol=2)
+    assert_allclose(sites[edges.STRAIGHT], directions.max(axis=0), rtol=0.02, atol=1.01)
     assert_array_equal(sites[edges.LUMA : edges.INSIDE], colours.transpose(2, 0, 1))
+
+
+def test_each_answer_is_to_the_question_that_its_cue_names():
+    usual = np.zeros((32, 35, 16), np.float32)
+    usual[..., : edges.DIRECTIONS] = 10, 10, 10, 10, 10, 10, 10, 40
+    usual[..., edges.LUMA : edges.INSIDE + 1] = 128, 128, 128, 1
+
+    def gained(channel, value):
+        means = usual.copy()
+        means[19, 4, channel] = value
+        new = attributes.answers(means) > attributes.answers(usual)
+        assert not np.delete(new, 19, axis=2).any()
+        cues = attributes.cues(0, 0, 1)
+        return [cues[test] for test in np.flatnonzero(new[4, :, 19])]
+
+    for channel, value, expected in [
+        (edges.VALLEY, 20, ["dark lines"]),
+        (edges.RIDGE, 80, ["light lines", "fine grain"]),
+        (edges.STEP, 70, ["steps"]),
+        (edges.STEP, 90, ["steps", "clean steps"]),
+        (edges.STRAIGHT, 55, ["straight edges"]),
+        (edges.STRAIGHT, 70, ["straight edges", "very straight edges"]),
+        (edges.LUMA, 160, ["light"]),
+        (edges.LUMA, 100, ["dark"]),
+        (edges.RED, 150, ["red"]),
+        (edges.BLUE, 150, ["blue"]),
+        (edges.BLUE, 100, ["yellow"]),
+        (0, 80, [*attributes.EDGE_TESTS, "high contrast"]),
+    ]:
+        assert [cue.attribute for cue in gained(channel, value)] == expected
+    assert gained(0, 80)[0].angle == pytest.approx(np.pi / 2)
