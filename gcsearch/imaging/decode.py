@@ -1,6 +1,5 @@
 """The one path from a file, bytes, a PIL image or an array to upright pixels at working size."""
 
-import io
 import math
 import os
 import stat
@@ -9,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
@@ -17,6 +17,7 @@ from gcsearch.errors import UnreadableImageError
 from gcsearch.imaging.colour import flattened, image_from
 from gcsearch.imaging.folders import NOT_A_FILE, cause_of
 from gcsearch.imaging.formats import MAX_PHOTO_PIXELS, check_size, open_image
+from gcsearch.imaging.resampling import reduced
 from gcsearch.records.descriptors import Picture, Pixels
 
 Source = bytes | Path | Image.Image | NDArray[Any]
@@ -114,9 +115,9 @@ def read_file(path: str | Path, opener: Callable[[str, int], int] = os.open) -> 
 
 def encode(pixels: Pixels) -> bytes:
     """A compact JPEG without metadata."""
-    buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "JPEG", quality=90)
-    return buffer.getvalue()
+    # Pillow writes the same bytes, but holds the GIL.
+    bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()
 
 
 def _working_size(width: int, height: int, area: int) -> tuple[int, int]:
@@ -136,17 +137,13 @@ def _picture(
     image = _turned(flattened(image), orientation)
     width, height = size[::-1] if orientation >= 5 else size
     across, down = extent[::-1] if orientation >= 5 else extent
-    left, right = (
-        (image.width - across, image.width) if orientation in (2, 3, 6, 7) else (0, across)
-    )
-    top, bottom = (image.height - down, image.height) if orientation in (3, 4, 7, 8) else (0, down)
-    image = image.resize(
+    pixels = reduced(
+        image,
         _working_size(width, height, area),
-        Image.Resampling.HAMMING,
-        (left, top, right, bottom),
-        reducing_gap=3,
+        (image.width - across, image.width) if orientation in (2, 3, 6, 7) else (0, across),
+        (image.height - down, image.height) if orientation in (3, 4, 7, 8) else (0, down),
     )
-    return Picture(np.array(image if image.mode == "RGB" else image.convert("RGB")), width, height)
+    return Picture(pixels if pixels.ndim == 3 else np.dstack([pixels] * 3), width, height)
 
 
 def _orientation(image: Image.Image) -> int:
