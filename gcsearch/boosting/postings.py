@@ -1,12 +1,28 @@
 """Turn descriptors into bitmap posting lists, and regroup those."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike, NDArray
 
 from gcsearch.records.descriptors import Constellation, Segment
+
+_GATHERED = 256  # Images at a time, which bounds the memory on the way.
+
+# Multiplying sends the low bit of each byte to a place of its own in the top byte.
+_LOW_BITS, _TO_TOP_BYTE = np.uint64(0x0101010101010101), np.uint64(0x8040201008040201)
+_TOP_BYTE = np.uint64(56)
+
+
+class Squeezed(NamedTuple):
+    """A `Constellation` with (n_lists, ceil(n_descriptors / 8)) bits in place of its levels."""
+
+    bits: NDArray[np.uint8]
+    positions: NDArray[np.uint8]
+    points: tuple[int, ...]
 
 
 def every_stump(dims: int, levels: int) -> NDArray[np.int16]:
@@ -16,26 +32,35 @@ def every_stump(dims: int, levels: int) -> NDArray[np.int16]:
 
 
 def pack(constellations: Sequence[Constellation], sizes: ArrayLike, levels: int) -> Segment:
-    """Index one or more images, whose originals have (n_images, 2) ``sizes``.
+    """Index one or more images, whose originals have (n_images, 2) ``sizes``."""
+    return gather([squeeze(one, levels) for one in constellations], sizes, levels)
 
-    A blank image takes a slot with no bit set.
-    """
-    points = _common_points([constellation.points for constellation in constellations])
-    n_images, n_descriptors = len(constellations), sum(points)
-    dims = constellations[0].levels.shape[1]
-    stacked = np.zeros((n_descriptors, -(-n_images // 8) * 8, dims), np.uint8)
-    positions = np.zeros((n_images, n_descriptors, constellations[0].positions.shape[1]), np.uint8)
-    for image, constellation in enumerate(constellations):
-        if any(constellation.points):
-            rows = _padded_rows(constellation.points, points)
-            stacked[:, image] = constellation.levels[rows]
-            positions[image] = constellation.positions[rows]
+
+def squeeze(constellation: Constellation, levels: int) -> Squeezed:
+    """The half of `pack` that needs no other image, and frees most of the memory."""
+    by_dim = np.ascontiguousarray(constellation.levels.T)
+    bits = np.packbits(by_dim[:, None] > np.arange(levels, dtype=np.uint8)[:, None], axis=2)
+    bits = bits.reshape(len(by_dim) * levels, -1)
+    return Squeezed(bits, constellation.positions, constellation.points)
+
+
+def gather(images: Sequence[Squeezed], sizes: ArrayLike, levels: int) -> Segment:
+    """The other half of `pack`. A blank image takes a slot with no bit set."""
+    points = _common_points([image.points for image in images])
+    images = [_padded(image, points) for image in images]
+    n_lists, n_octets = images[0].bits.shape
+    hits = np.empty((n_lists, sum(points), -(-len(images) // 8)), np.uint8)
+    for first in range(0, len(images), _GATHERED):
+        group = [image.bits.ravel() for image in images[first : first + _GATHERED]]
+        group += [np.zeros_like(group[0])] * (-len(group) % 8)
+        squares = cv2.transpose(np.array(group)).view("<u8").reshape(n_lists, n_octets, -1)
+        _transpose_squares(squares, hits, first // 8)
     return Segment(
-        every_stump(dims, levels),
-        _threshold_bits(stacked, levels),
+        every_stump(n_lists // levels, levels),
+        hits,
         points,
-        positions,
-        np.array(sizes, np.int32).reshape(n_images, 2),
+        np.array([image.positions for image in images]),
+        np.array(sizes, np.int32).reshape(len(images), 2),
     )
 
 
@@ -80,24 +105,27 @@ def _padded_rows(have: tuple[int, ...], want: tuple[int, ...]) -> NDArray[np.int
     return np.concatenate([start + np.arange(wanted) % count for start, count, wanted in scales])
 
 
+def _padded(image: Squeezed, points: tuple[int, ...]) -> Squeezed:
+    if image.points == points:
+        return image
+    if not any(image.points):
+        bits = np.zeros((len(image.bits), -(-sum(points) // 8)), np.uint8)
+        return Squeezed(bits, np.zeros((sum(points), image.positions.shape[1]), np.uint8), points)
+    rows = _padded_rows(image.points, points)
+    bits = np.packbits(np.unpackbits(image.bits, axis=1).take(rows, axis=1), axis=1)
+    return Squeezed(bits, image.positions[rows], points)
+
+
 @njit(cache=True, nogil=True)
-def _threshold_bits(stacked: NDArray[np.uint8], levels: int) -> NDArray[np.uint8]:
-    """(n_descriptors, 8 * n_bytes, dims) levels to (dims * levels, n_descriptors, n_bytes) bits."""
-    n_descriptors, n_slots, dims = stacked.shape
-    hits = np.empty((dims * levels, n_descriptors, n_slots // 8), np.uint8)
-    packed = np.empty((n_slots // 8, dims), np.uint8)
-    for descriptor in range(n_descriptors):
-        for level in range(levels):
-            packed[:] = 0
-            for slot in range(n_slots):
-                source, target = stacked[descriptor, slot], packed[slot // 8]
-                bit, below = np.uint8(128 >> slot % 8), np.uint8(level)
-                for dim in range(dims):
-                    target[dim] |= bit if source[dim] > below else np.uint8(0)
-            for dim in range(dims):
-                for byte in range(n_slots // 8):
-                    hits[dim * levels + level, descriptor, byte] = packed[byte, dim]
-    return hits
+def _transpose_squares(squares: NDArray[np.uint64], hits: NDArray[np.uint8], first: int) -> None:
+    """Fill ``hits[:, :, first:]`` from squares with a byte per image and a bit per descriptor."""
+    n_lists, n_descriptors, _ = hits.shape
+    for stump in range(n_lists):
+        for descriptor in range(n_descriptors):
+            octet, shift = descriptor // 8, np.uint64(7 - descriptor % 8)
+            for at in range(squares.shape[2]):
+                column = squares[stump, octet, at] >> shift & _LOW_BITS
+                hits[stump, descriptor, np.uintp(first + at)] = column * _TO_TOP_BYTE >> _TOP_BYTE
 
 
 @njit(cache=True, nogil=True)

@@ -7,13 +7,15 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
+from gcsearch.boosting.postings import Squeezed, squeeze
 from gcsearch.errors import InputError, WeightsError
 from gcsearch.imaging.decode import Source, decode, encode, read_file
 from gcsearch.imaging.folders import Found
 from gcsearch.parallel import CORES, batched, map_ahead
-from gcsearch.records.descriptors import Constellation, Features
+from gcsearch.records.descriptors import Features
 from gcsearch.records.labels import Label
 from gcsearch.records.names import check_key, check_name
+from gcsearch.records.patches import Patches
 from gcsearch.records.results import Failure
 from gcsearch.workflows.collections import Store
 
@@ -49,9 +51,10 @@ class Arrival:
     labels: Sequence[Label]
     jpeg: bytes | None
     replaces: bool
+    patches: Patches | None = None
 
 
-Described = tuple[Arrival, Constellation | None]
+Described = tuple[Arrival, Squeezed | None]
 
 
 def digest_of(content: bytes) -> bytes:
@@ -126,7 +129,8 @@ def _describe(offer: Offer, stored: Any, features: Features) -> Described:
     constellation = features.describe(picture.pixels)
     blank = not any(constellation.points)
     key = offer.key or digest.hex()
-    return arrival(key, digest, picture, blank, encode(picture.pixels)), constellation
+    image = arrival(key, digest, picture, blank, encode(picture.pixels))
+    return replace(image, patches=constellation.patches), squeeze(constellation, features.levels)
 
 
 def is_untouched(file: Found, stored: Any) -> bool:

@@ -8,16 +8,13 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from gcsearch.boosting.fingerprints import fingerprints
-from gcsearch.boosting.postings import merge, pack
+from gcsearch.boosting.postings import Squeezed, gather
 from gcsearch.db import labels, segments
 from gcsearch.db.segments import SEGMENT_IMAGES
 from gcsearch.db.transaction import Transaction
 from gcsearch.imaging.folders import Found
-from gcsearch.records.descriptors import Constellation, Segment
-from gcsearch.records.patches import Patches
+from gcsearch.records.descriptors import Segment
 from gcsearch.records.results import AddReport, Failure, Progress
 from gcsearch.workflows.arrivals import Arrival, Described, Offer, arrivals
 from gcsearch.workflows.collections import Store
@@ -25,7 +22,6 @@ from gcsearch.workflows.merging import merge_small_segments
 from gcsearch.workflows.patching import describe_pictures, store_patches
 from gcsearch.workflows.scoring import catch_up, hold_models, score_segment
 
-_PACK_IMAGES = 256  # Levels take several times the memory of their bits, so pack them early.
 _COMMIT_SECONDS = 30  # The most work that a crash can undo.
 
 
@@ -75,9 +71,7 @@ class Batch:
         self._new: dict[str, Arrival] = {}
         self._known: dict[str, Arrival] = {}
         self._failures: list[Failure] = []
-        self._unpacked: dict[str, Constellation] = {}
-        self._patches: dict[str, Patches] = {}
-        self._packed: list[tuple[list[str], Segment]] = []
+        self._postings: dict[str, Squeezed] = {}
         self._attempted = False
 
     def has_room_for(self, item: Described | Failure) -> bool:
@@ -93,15 +87,11 @@ class Batch:
         if isinstance(item, Failure):
             self._failures.append(item)
             return
-        image, constellation = item
-        if constellation is None:
+        image, postings = item
+        if postings is None:
             self._known[image.key] = image
         else:
-            self._new[image.key], self._unpacked[image.key] = image, constellation
-            if constellation.patches:
-                self._patches[image.key] = constellation.patches
-        if len(self._unpacked) == _PACK_IMAGES:
-            self._pack()
+            self._new[image.key], self._postings[image.key] = image, postings
 
     def commit(self, report: AddReport) -> None:
         """Store the batch and count it. Only an interrupted commit is tried again."""
@@ -109,8 +99,7 @@ class Batch:
             return
         self._attempted = True
         try:
-            self._pack()
-            fresh = self._write_new() if self._new else {}
+            fresh = self._write_new() if self._new else []
             self._write_rest()
         except KeyboardInterrupt:
             self._attempted = False
@@ -121,22 +110,23 @@ class Batch:
         report.unchanged += len(self._known) + len(self._new) - len(fresh)
         report.failures += self._failures
 
-    def _pack(self) -> None:
-        if keys := list(self._unpacked):
-            sizes = [(self._new[key].width, self._new[key].height) for key in keys]
-            segment = pack(list(self._unpacked.values()), sizes, self._store.features.levels)
-            self._packed, self._unpacked = [*self._packed, (keys, segment)], {}
-
-    def _write_new(self) -> dict[str, int]:
-        """Returns the revision of each image that no other writer has stored in the meantime."""
+    def _write_new(self) -> list[str]:
+        """Returns the keys that no other writer has stored in the meantime."""
         with self._store.connector.transaction() as tx:
             tx.run("collections.hold", collection=self._store.id)
             rows = self._write_images(tx, "images.upsert", self._new)
-            fresh = {row.key: row.revision for row in rows if row.fresh}
-            if fresh:
-                self._write_pictures(tx, {row.key: row.id for row in rows if row.fresh})
-                self._write_postings(tx, fresh)
-        return fresh
+            fresh = {row.key: row for row in rows if row.fresh}
+            if keys := [key for key in self._new if key in fresh]:
+                segment = gather(
+                    [self._postings[key] for key in keys],
+                    [(self._new[key].width, self._new[key].height) for key in keys],
+                    self._store.features.levels,
+                )
+                self._write_pictures(tx, {fresh[key].id: self._new[key] for key in keys}, segment)
+                revisions = [fresh[key].revision for key in keys]
+                stored = segments.write(tx, self._store.id, revisions, segment)
+                score_segment(tx, stored, hold_models(tx, self._store))
+        return keys
 
     def _write_rest(self) -> None:
         if self._known or self._failures:
@@ -163,29 +153,20 @@ class Batch:
         tx.run("images.clear_failures", collection=self._store.id, keys=list(by_key))
         return rows
 
-    def _write_pictures(self, tx: Transaction, ids: dict[str, int]) -> None:
+    def _write_pictures(self, tx: Transaction, by_id: dict[int, Arrival], segment: Segment) -> None:
+        jpegs = {at: image.jpeg for at, image in by_id.items() if image.jpeg}
         rows = (
-            (ids[key], jpeg, hashlib.sha256(jpeg).digest(), fingerprint)
-            for keys, segment in self._packed
-            for key, fingerprint in zip(keys, fingerprints(segment).tolist(), strict=True)
-            if key in ids and (jpeg := self._new[key].jpeg)
+            (at, jpeg, hashlib.sha256(jpeg).digest(), fingerprint)
+            for (at, jpeg), fingerprint in zip(
+                jpegs.items(), fingerprints(segment).tolist(), strict=True
+            )
         )
-        tx.run("images.drop_pictures", ids=list(ids.values()))
+        tx.run("images.drop_pictures", ids=list(by_id))
         tx.copy("images.copy_pictures", ["int8", "bytea", "bytea", "int8"], rows)
-        jpegs = {image: jpeg for key, image in ids.items() if (jpeg := self._new[key].jpeg)}
-        if patches := {image: self._patches[key] for key, image in ids.items() if self._patches}:
+        if patches := {at: image.patches for at, image in by_id.items() if image.patches}:
             store_patches(tx, self._store, patches)
         else:
             describe_pictures(tx, self._store, jpegs)
-
-    def _write_postings(self, tx: Transaction, fresh: dict[str, int]) -> None:
-        segment = merge(
-            [segment for _, segment in self._packed],
-            [np.array([key in fresh for key in keys]) for keys, _ in self._packed],
-        )
-        revisions = [fresh[key] for keys, _ in self._packed for key in keys if key in fresh]
-        stored = segments.write(tx, self._store.id, revisions, segment)
-        score_segment(tx, stored, hold_models(tx, self._store))
 
 
 def record_failures(tx: Transaction, store: Store, failures: list[Failure]) -> None:
