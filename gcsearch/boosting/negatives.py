@@ -47,14 +47,20 @@ class Background:
 
     def matches(self, model: Model) -> tuple[scan.Sums, NDArray[np.int16]]:
         """As `scan.matches`."""
-        segments, slots = self.negatives.segments, self.negatives.slots
-        order = np.cumsum([0, *map(len, segments)])[slots[:, 0]] + slots[:, 1]
-        best, where = zip(*map_ahead(partial(scan.matches, model=model), segments), strict=True)
-        return np.concatenate(best, axis=2)[..., order], np.concatenate(where, axis=2)[..., order]
+        found = map_ahead(partial(scan.matches, model=model), self.negatives.segments)
+        best, where = zip(*found, strict=True)
+        return self._in_order(best), self._in_order(where)
 
     def responses(self, model: Model) -> scan.Sums:
         """As `scan.responses`."""
-        return self.matches(model)[0]
+        found = map_ahead(partial(scan.responses, model=model), self.negatives.segments)
+        return self._in_order(list(found))
+
+    def _in_order(self, tables: Sequence[scan.Sums]) -> scan.Sums:
+        """The negatives' columns, from a table for each segment."""
+        segments, slots = self.negatives.segments, self.negatives.slots
+        order = np.cumsum([0, *map(len, segments)])[slots[:, 0]] + slots[:, 1]
+        return np.concatenate(tables, axis=2)[..., order]
 
     def draw(self, count: int, rng: np.random.Generator) -> Picks:
         images = rng.integers(len(self), size=count)

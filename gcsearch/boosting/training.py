@@ -1,11 +1,11 @@
 """Learn a constellation of contexts from examples (Amores, Sebe and Radeva, section IV)."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +28,14 @@ from gcsearch.records.labels import Box, Region
 from gcsearch.records.learning import Example, Model, Negatives
 from gcsearch.settings import TrainingSettings
 
+
+class _Markable(Protocol):
+    @property
+    def regions(self) -> Sized: ...
+
+
 Item = TypeVar("Item")
+Markable = TypeVar("Markable", bound=_Markable)
 
 CONTEXTS = 48
 DIMS_PER_STUMP = 32
@@ -38,7 +45,10 @@ DRAFTS = ((16, 0.2), (24, 0.05), (32, 0.01))
 """The models that only serve to re-match and to mine hard negatives: their rounds, and the share
 of unlabelled images that each spares for the next one to judge."""
 
+MOST_EXAMPLES = 500
 MOST_INSTANCES = 96
+"""Features at points take fewer examples, since each is described anew, and mirrored."""
+
 MOST_COPIES = 32
 RANDOM_NEGATIVES = 400
 FEWEST_TO_DISCOVER = 3
@@ -53,11 +63,22 @@ def train(
     settings: TrainingSettings,
 ) -> Model:
     """Learn the object that ``examples`` share. The same arguments give the same model."""
+    examples = most_telling(examples, features)
     # The products are small, and more BLAS threads would spin on the cores that the kernels need.
     with _ONE_AT_A_TIME, threadpool_limits(1):
         if isinstance(features, RegionFeatures):
             return regions_training.train(examples, negatives, features, settings)
         return _train_on_points(examples, negatives, features, settings)
+
+
+def most_telling(examples: Sequence[Markable], features: Features) -> list[Markable]:
+    """As many as are worth learning from, in their order: marked ones first, each kind evenly."""
+    most = MOST_EXAMPLES if isinstance(features, RegionFeatures) else MOST_INSTANCES
+    taken: list[int] = []
+    for marked in (True, False):
+        kind = [at for at, one in enumerate(examples) if bool(one.regions) == marked]
+        taken += _evenly(kind, most - len(taken))
+    return [examples[at] for at in sorted(taken)]
 
 
 def _train_on_points(
@@ -85,15 +106,10 @@ def _train_on_points(
 
 
 def _describe(examples: Sequence[Example], features: Features) -> tuple[list[Instance], list[Shot]]:
-    """The marked objects and the unmarked images, as many as are worth learning from."""
-    marked = [(one, regions) for one in examples if (regions := _visible_regions(one))]
-    bare = [one for one in examples if not _visible_regions(one)]
-    taken = _evenly(marked, MOST_INSTANCES)
-    taken += [(one, []) for one in _evenly(bare, MOST_INSTANCES - len(taken))]
-    shots = shoot([one.pixels for one, _ in taken], features)
-    shown = [
-        (shot, regions) for shot, (_, regions) in zip(shots, taken, strict=True) if not shot.blank
-    ]
+    """The marked objects, as many as are worth learning from, and the unmarked images."""
+    shots = shoot([one.pixels for one in examples], features)
+    pairs = zip(shots, examples, strict=True)
+    shown = [(shot, _visible_regions(one)) for shot, one in pairs if not shot.blank]
     if not shown:
         raise InputError("The examples are blank. Give pictures that show the object.")
     instances = [Instance(shot, one, marked=True) for shot, regions in shown for one in regions]

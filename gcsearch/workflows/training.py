@@ -9,6 +9,7 @@ import numpy as np
 
 from gcsearch.boosting import training
 from gcsearch.boosting.postings import every_stump, pack, unpack
+from gcsearch.boosting.training import MOST_EXAMPLES
 from gcsearch.db import models, segments
 from gcsearch.db.labels import regions_from
 from gcsearch.db.segments import SegmentGoneError
@@ -16,7 +17,7 @@ from gcsearch.db.transaction import Transaction
 from gcsearch.errors import NotFoundError
 from gcsearch.parallel import map_ahead
 from gcsearch.records.descriptors import Constellation
-from gcsearch.records.learning import Evidence, Example, Model, Negatives
+from gcsearch.records.learning import Example, Model, Negatives
 from gcsearch.records.results import Progress
 from gcsearch.settings import TrainingSettings
 from gcsearch.workflows.collections import Store
@@ -24,7 +25,6 @@ from gcsearch.workflows.pictures import stored_pixels
 from gcsearch.workflows.scoring import catch_up, score_collection
 
 # These bound a training's time and memory, however large the collection.
-_MOST_EXAMPLES = 500
 _NEGATIVE_SLOTS = 2048
 _MOST_REDESCRIBED = 256
 
@@ -47,20 +47,17 @@ def train(
 ) -> None:
     """Learn from the images labelled ``name`` and replace the model of that name, atomically."""
     progress("Learning", 0, None)
-    learned = learn(store, name, labelled_examples(store, name)[:limit], settings)
+    if limit is None:
+        examples = _examples(store, name, "training.sampled_examples", sample=MOST_EXAMPLES)
+    else:
+        examples = labelled_examples(store, name, limit)
+    learned = learn(store, name, examples, settings)
     publish(store, name, learned, settings.booster, progress)
 
 
-def labelled_examples(store: Store, name: str) -> list[Any]:
+def labelled_examples(store: Store, name: str, limit: int | None = None) -> list[Any]:
     """Rows of id, key and regions, by key."""
-    with store.connector.transaction() as tx:
-        rows = tx.rows("training.examples", collection=store.id, name=name)
-    if not rows:
-        raise NotFoundError(
-            f"No image in collection {store.name!r} is labelled {name!r}: add examples with that "
-            "label first."
-        )
-    return rows
+    return _examples(store, name, "training.examples", limit=limit)
 
 
 def learn(
@@ -72,7 +69,7 @@ def learn(
 ) -> Learned:
     """Learn from rows of id and regions, against the collection or only the keys ``among``."""
     ids = [example.id for example in examples]
-    taken = _most_telling(examples)
+    taken = training.most_telling(examples, store.features)
     with store.connector.transaction() as tx:
         pixels = stored_pixels(tx, [row.id for row in taken])
         negatives, against = _negatives(tx, store, name, ids, among)
@@ -102,20 +99,21 @@ def publish(store: Store, name: str, learned: Learned, booster: str, progress: P
             negatives=learned.negatives,
         )
         tx.run("evaluation.record_training", model=model_id, digests=learned.digests)
-        score_collection(tx, model_id, learned.model, progress)
+        score_collection(tx, store, model_id, learned.model, progress)
     with store.connector.transaction() as tx:
         tx.run("models.delete_retired", collection=store.id)
     catch_up(store)
 
 
-def _most_telling(examples: Sequence[Any]) -> list[Any]:
-    """As many as a training takes, in their order: the marked ones first, each kind evenly."""
-    chosen: set[int] = set()
-    for marked in (True, False):
-        ids = [row.id for row in examples if bool(row.regions) == marked]
-        count = min(len(ids), _MOST_EXAMPLES - len(chosen))
-        chosen.update(ids[at * len(ids) // count] for at in range(count))
-    return [row for row in examples if row.id in chosen]
+def _examples(store: Store, name: str, query: str, **bound: int | None) -> list[Any]:
+    with store.connector.transaction() as tx:
+        rows = tx.rows(query, collection=store.id, name=name, **bound)
+    if not rows:
+        raise NotFoundError(
+            f"No image in collection {store.name!r} is labelled {name!r}: add examples with that "
+            "label first."
+        )
+    return rows
 
 
 def _negatives(
@@ -129,11 +127,15 @@ def _negatives(
     keys = None if among is None else list(among)
     while True:
         rows = tx.rows(
-            "training.negatives", collection=store.id, name=name, examples=examples, among=keys
+            "training.negatives",
+            collection=store.id,
+            name=name,
+            examples=examples,
+            among=keys,
+            enough=_ENOUGH_LABELLED,
+            sample=_MOST_REDESCRIBED,
+            slots=_NEGATIVE_SLOTS,
         )
-        others = sum(row.evidence == Evidence.OTHER_LABEL for row in rows)
-        if others >= _ENOUGH_LABELLED:
-            rows = [row for row in rows if row.evidence != Evidence.UNLABELLED]
         try:
             return _load(tx, store, rows)
         except SegmentGoneError:
@@ -141,15 +143,14 @@ def _negatives(
 
 
 def _load(tx: Transaction, store: Store, rows: list[Any]) -> tuple[Negatives, list[int]]:
-    """Read the segments richest in negatives, and describe anew the labelled ones outside them."""
+    """Read the segments that the rows name, and describe anew the images outside them."""
     features = store.features
-    chosen = _richest_segments(rows)
+    chosen = sorted({row.segment for row in rows} - {None})
     stumps = every_stump(features.dims, features.levels)
     postings = [segments.read(tx, segment, stumps).postings for segment in chosen]
-    places = {row.id: (chosen[row.segment], row.slot) for row in rows if row.segment in chosen}
+    places = {row.id: (chosen.index(row.segment), row.slot) for row in rows if row.segment}
 
-    outside = [row for row in rows if row.id not in places and row.evidence != Evidence.UNLABELLED]
-    outside.sort(key=lambda row: -row.evidence)
+    outside = sorted((row for row in rows if not row.segment), key=lambda row: -row.evidence)
     if pixels := stored_pixels(tx, [row.id for row in outside[:_MOST_REDESCRIBED]]):
         places |= {image: (len(postings), slot) for slot, image in enumerate(pixels)}
         sizes = [image.shape[1::-1] for image in pixels.values()]
@@ -181,17 +182,3 @@ def _stored_constellations(
             for image, slot in zip(place.images, place.slots, strict=True):
                 stored[image] = unpack(postings, slot)
     return stored
-
-
-def _richest_segments(rows: list[Any]) -> dict[int, int]:
-    """The segments to read whole, each with its place among them."""
-    slots: dict[int, list[int]] = {}
-    for row in rows:
-        slots.setdefault(row.segment, []).append(row.slot)
-    chosen: dict[int, int] = {}
-    room = _NEGATIVE_SLOTS
-    for segment in sorted(slots, key=lambda segment: -len(slots[segment])):
-        if max(slots[segment]) < room:
-            chosen[segment] = len(chosen)
-            room -= max(slots[segment]) + 1
-    return chosen

@@ -114,7 +114,7 @@ def test_a_copy_of_an_example_is_never_a_negative(photos, scenes):
 
 
 def test_of_too_many_examples_the_marked_ones_are_all_taken(photos, scenes, monkeypatch):
-    monkeypatch.setattr("gcsearch.workflows.training._MOST_EXAMPLES", 5)
+    monkeypatch.setattr("gcsearch.boosting.training.MOST_INSTANCES", 5)
     taken, original_train = [], training.train
     monkeypatch.setattr(
         training, "train", lambda *given: taken.extend(given[0]) or original_train(*given)
