@@ -1,9 +1,13 @@
 """Find where in each image a model's object is, and whether there are more.
 
-A score lets every context match wherever it likes. A box needs them to agree, so the likeliest
-views and scales are matched again, with each context tied to a common centre by a spring.
+A score lets every context match wherever it likes. A box needs them to agree, so each view and
+scale is matched again, with every context tied to a common centre by a spring.
+
+Images lie along the last axis, as in the posting lists, so that each step is one vector loop over
+all of them. Lengths are in an image's sqrt(width * height).
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import cv2
@@ -24,28 +28,40 @@ FURTHER_ODDS = 1 / 8
 STIFFNESS = 0.3
 """What straying by one radius costs a context, as a share of its weights' magnitudes."""
 
-TRIES = 6
-"""The pairs of view and scale that are matched again."""
-
 TOLERANCE = 0.7
 """How far, in radii, two guesses at a centre may lie apart and mean one object."""
 
 EXTENT = 0.45
 """Descriptors this near a found object's centre, in its widths and heights, are used up."""
 
+Floats = NDArray[np.float32]
 
-class _Voting(NamedTuple):
-    """A `Model` as the kernels take it."""
 
-    floors: NDArray[np.int32]
-    gains: NDArray[np.int32]
-    views: NDArray[np.int32]
-    biases: NDArray[np.int32]
-    radii: NDArray[np.float32]
-    boxes: NDArray[np.float32]
-    springs: NDArray[np.float32]
-    spread: float
-    enough: float
+class _Search(NamedTuple):
+    """The n slots of a segment that are still being searched.
+
+    Attributes
+    ----------
+    slots : (n,)
+    sums : (n_contexts, n_descriptors, n)
+    points : (2, n_descriptors, n)
+        Each descriptor's x and y, in ``units``.
+    units : (2, n)
+    """
+
+    slots: NDArray[np.intp]
+    sums: scan.Sums
+    points: NDArray[np.uint8]
+    units: Floats
+
+
+class _Objects(NamedTuple):
+    """(n,) slots and votes, (4, n) centres and extents, and (n_contexts, n) matches or -1."""
+
+    slots: NDArray[np.intp]
+    votes: NDArray[np.int32]
+    boxes: Floats
+    matched: NDArray[np.int16]
 
 
 def locate(segment: Segment, model: Model) -> Detections:
@@ -54,202 +70,173 @@ def locate(segment: Segment, model: Model) -> Detections:
     enough = float(model.midpoint + model.spread * np.log(odds))
     if segment.positions.shape[2] == 4:
         return locate_regions(segment, model, enough, MOST_OBJECTS)
-    voting = _Voting(
-        *(model.floors, model.gains, model.views, model.biases, model.radii, model.boxes),
-        springs=STIFFNESS * np.abs(model.weights, dtype=np.float32).sum(axis=1),
-        spread=float(model.spread),
-        enough=enough,
-    )
-    sums = np.stack([cv2.transpose(own) for own in scan.each_context(segment, model)], axis=1)
-    units = segment.sizes / np.sqrt(segment.sizes.prod(axis=1, keepdims=True, dtype=np.float64))
-    points = segment.positions.transpose(0, 2, 1) * (units / 255).astype(np.float32)[..., None]
-    room = len(segment), MOST_OBJECTS
-    votes, boxes = np.empty(room, np.int32), np.empty((*room, 4), np.float32)
-    matched = np.full((*room, len(model.views)), -1, np.int16)
-    counts = _locate(
-        sums,
-        np.ascontiguousarray(points),
-        np.cumsum((0, *segment.points)),
-        voting,
-        votes,
-        boxes,
-        matched,
-    )
-    images, _ = found = np.nonzero(np.arange(MOST_OBJECTS) < counts[:, None])
-    centres, extents, frames = boxes[found][:, :2], boxes[found][:, 2:], units[images]
-    low, high = (np.clip((centres + side * extents) / frames, 0, 1) for side in (-0.5, 0.5))
-    descriptors = matched[found]
-    parts = segment.positions[images[:, None], descriptors].astype(np.int16)
-    parts[descriptors < 0] = -1
+    frames = segment.sizes / np.sqrt(segment.sizes.prod(axis=1, keepdims=True, dtype=np.float64))
+    turns = zip(*_one_by_one(segment, frames, model, enough), strict=True)
+    found = [np.concatenate(part, axis=-1).T for part in turns]
+    order = np.argsort(found[0], kind="stable")[: np.count_nonzero(found[0] < len(segment))]
+    images, votes, boxes, descriptors = (part[order] for part in found)
+
+    centres, extents = boxes[:, :2], boxes[:, 2:]
+    low, high = (np.clip((centres + side * extents) / frames[images], 0, 1) for side in (-0.5, 0.5))
     pixels = (np.hstack([low, high - low]) * np.tile(segment.sizes[images], 2)).astype(np.float32)
-    return Detections(images.astype(np.int32), votes[found], pixels, parts, descriptors)
+    rows = images[:, None] * segment.positions.shape[1] + descriptors
+    points = segment.positions.reshape(-1, 2).take(rows, axis=0)
+    parts = np.where(descriptors[..., None] < 0, np.int16(-1), points)
+    return Detections(images.astype(np.int32), votes, pixels, parts, descriptors)
 
 
-@njit(cache=True, nogil=True)
-def _locate(
-    sums: scan.Sums,
-    points: NDArray[np.float32],
-    scales: NDArray[np.intp],
-    voting: _Voting,
-    votes: NDArray[np.int32],
-    boxes: NDArray[np.float32],
-    matched: NDArray[np.int16],
-) -> NDArray[np.intp]:
-    """Fill in each image's objects, and count them. Lengths are in sqrt(width * height).
-
-    ``sums`` is (n_images, n_contexts, n_descriptors), and ``points`` (n_images, 2, n_descriptors).
-    """
-    counts = np.zeros(len(sums), np.intp)
-    spent = np.iinfo(sums.dtype).min
-    for image in range(len(sums)):
-        own, xs, ys = sums[image], points[image, 0], points[image, 1]
-        for found in range(MOST_OBJECTS):
-            totals = _totals(own, scales, voting)
-            best = totals.max()
-            if found and (best < voting.enough or own[0].max() == spent):
-                break
-            box = boxes[image, found]
-            _place(own, points[image], scales, voting, totals, box, matched[image, found])
-            votes[image, found], counts[image] = best, found + 1
-            if best < voting.enough:
-                break
-            for at in range(len(xs)):
-                if max(abs(xs[at] - box[0]) / box[2], abs(ys[at] - box[1]) / box[3]) <= EXTENT:
-                    own[:, at] = spent
-            for at in matched[image, found]:
-                if at >= 0:
-                    own[:, at] = spent
-    return counts
+def _one_by_one(
+    segment: Segment, frames: NDArray[np.float64], model: Model, enough: float
+) -> Iterator[_Objects]:
+    """Every slot's best object, then the next best where that has ``enough`` votes, and so on."""
+    sums, scales = scan.context_sums(segment, model), np.cumsum((0, *segment.points))
+    slots = np.arange(sums.shape[2])
+    positions = segment.positions.take(slots, axis=0, mode="clip")
+    units = frames.take(slots, axis=0, mode="clip").T / 255
+    points = np.stack(cv2.split(cv2.transpose(positions)), dtype=np.uint8)
+    search = _Search(slots, sums, points, np.ascontiguousarray(units, np.float32))
+    for _ in range(MOST_OBJECTS):
+        found = _best_objects(search, scales, model)
+        yield found
+        more = (found.votes >= enough) & (found.slots < len(segment))
+        if not more.any():
+            return
+        used = _used_up(search, found)
+        # The least number where used, else the greatest: np.where is several times slower.
+        caps = np.negative(used, dtype=sums.dtype) ^ np.iinfo(sums.dtype).max
+        rest = [scan.best_per_scale(np.minimum(own, caps), scales) for own in search.sums]
+        more &= scan.totals(np.stack(rest), model).max(axis=(0, 1)) >= enough
+        (left,) = np.nonzero(more & ~used.all(axis=0))
+        if not len(left):
+            return
+        search = _Search._make(part.take(left, axis=-1) for part in search)
+        np.minimum(search.sums, caps.take(left, axis=-1), out=search.sums)
 
 
-@njit(cache=True, nogil=True)
-def _totals(sums: scan.Sums, scales: NDArray[np.intp], voting: _Voting) -> NDArray[np.int32]:
-    """One image's `scan.totals`."""
-    totals = voting.biases.copy()
-    for context in range(len(sums)):
-        for scale in range(len(scales) - 1):
-            row = sums[context, scales[scale] : scales[scale + 1]]
-            best = row[0]
-            for at in range(len(row)):
-                best = max(best, row[at])
-            response = max(best, voting.floors[context])
-            totals[voting.views[context], scale] += voting.gains[context] * response
-    return totals
+def _used_up(search: _Search, found: _Objects) -> NDArray[np.bool_]:
+    """The (n_descriptors, n) descriptors that belong to the objects found."""
+    centres, reaches = found.boxes[:2] / search.units, EXTENT * found.boxes[2:] / search.units
+    edges = np.ceil(centres - reaches), centres + reaches
+    low, high = np.clip(edges, 0, 255).astype(np.uint8)[:, :, None]
+    used = np.asarray(((search.points >= low) & (search.points <= high)).all(axis=0))
+    contexts, columns = np.nonzero(found.matched >= 0)
+    used[found.matched[contexts, columns], columns] = True
+    return used
 
 
-@njit(cache=True, nogil=True)
-def _place(
-    sums: scan.Sums,
-    points: NDArray[np.float32],
-    scales: NDArray[np.intp],
-    voting: _Voting,
-    totals: NDArray[np.int32],
-    box: NDArray[np.float32],
-    matched: NDArray[np.int16],
-) -> None:
-    """Write the centre and extent of the object that contexts agree on best, and their matches."""
-    tries = min(TRIES, totals.size)
-    merits, boxes = np.empty(tries), np.empty((tries, 4), np.float32)
-    matches, reaches = np.full((tries, len(sums)), -1, np.int16), np.empty(tries)
-    for attempt in range(tries):
-        view, scale = divmod(totals.argmax(), totals.shape[1])
-        totals[view, scale] = np.iinfo(np.int32).min
-        reaches[attempt] = radius = voting.radii[scale]
-        span = scales[scale], scales[scale + 1]
-        contexts = np.flatnonzero(voting.views == view)
-        merits[attempt] = voting.biases[view, scale] + _agree(
-            sums, points, span, contexts, radius, voting, boxes[attempt], matches[attempt]
+def _best_objects(search: _Search, scales: NDArray[np.intp], model: Model) -> _Objects:
+    """In each slot, the object that the contexts of one view and scale agree on best."""
+    best, where = scan.match_per_scale(search.sums, scales)
+    each = np.arange(len(search.slots))
+    merits = np.empty((*model.biases.shape, len(each)))
+    boxes = np.empty((4, *merits.shape))
+    for view, scale in np.ndindex(model.biases.shape):
+        contexts = np.flatnonzero(model.views == view)
+        merits[view, scale], boxes[:, view, scale], where[contexts, scale] = _agree(
+            search, model, contexts, scale, scales[scale : scale + 2], where[contexts, scale]
         )
+    merits += model.biases[..., None]
+    views, chosen = np.divmod(merits.reshape(-1, len(each)).argmax(axis=0), len(model.radii))
+
     # Near-equal tries at one place are blended, which finds sizes between two scales.
-    best, total = merits.argmax(), 0.0
-    box[:] = 0
-    for attempt in range(tries):
-        apart = np.hypot(boxes[attempt, 0] - boxes[best, 0], boxes[attempt, 1] - boxes[best, 1])
-        if apart <= TOLERANCE * reaches[best]:
-            share = np.exp((merits[attempt] - merits[best]) / voting.spread)
-            total += share
-            for axis in range(4):
-                box[axis] += (boxes[attempt, axis] - box[axis]) * share / max(total, 1e-300)
-    for context in range(len(matched)):
-        matched[context] = matches[best, context]
+    apart = np.hypot(*(boxes[:2] - boxes[:2, None, None, views, chosen, each]))
+    shares = np.exp((merits - merits[views, chosen, each]) / model.spread)
+    shares *= apart <= TOLERANCE * model.radii[chosen]
+    blended = ((boxes * shares).sum(axis=(1, 2)) / shares.sum(axis=(0, 1))).astype(np.float32)
+
+    contexts, columns = np.nonzero(model.views[:, None] == views)
+    descriptors = where[contexts, chosen[columns], columns]
+    strong = search.sums[contexts, descriptors, columns] >= model.floors[contexts]
+    matched = np.full((len(model.views), len(each)), -1, np.int16)
+    matched[contexts, columns] = np.where(strong, descriptors, -1)
+    return _Objects(search.slots, scan.totals(best, model).max(axis=(0, 1)), blended, matched)
 
 
-@njit(cache=True, nogil=True)
 def _agree(
-    sums: scan.Sums,
-    points: NDArray[np.float32],
-    span: tuple[int, int],
+    search: _Search,
+    model: Model,
     contexts: NDArray[np.intp],
-    radius: float,
-    voting: _Voting,
-    box: NDArray[np.float32],
-    matched: NDArray[np.int16],
-) -> float:
-    """Match ``contexts`` to the descriptors in ``span`` around one centre, and give their total."""
-    start, stop = span
-    xs, ys = points[0, start:stop], points[1, start:stop]
-    offsets = voting.boxes
-    guesses = np.empty((2, len(contexts)), np.float32)
-    for at, context in enumerate(contexts):
-        best, _ = _best_near(sums[context, start:stop], xs, ys, 0.0, 0.0, 0.0)
-        guesses[0, at] = xs[best] + offsets[context, 0] * radius
-        guesses[1, at] = ys[best] + offsets[context, 1] * radius
-    x, y = _densest(guesses[0], guesses[1], TOLERANCE * radius)
-    total = weight = 0.0
-    box[:] = 0
-    for context in contexts:
-        best, merit = _best_near(
-            sums[context, start:stop],
-            xs,
-            ys,
-            x - offsets[context, 0] * radius,
-            y - offsets[context, 1] * radius,
-            voting.springs[context] / radius**2,
-        )
-        gain = voting.gains[context]
-        total += gain * merit
-        weight += gain
-        if sums[context, start + best] >= voting.floors[context]:
-            matched[context] = start + best
-        for axis in range(4):
-            guess = offsets[context, axis] * radius + (
-                points[axis, start + best] if axis < 2 else 0
-            )
-            box[axis] += (guess - box[axis]) * gain / weight
-    return total
+    scale: int,
+    span: NDArray[np.intp],
+    free: NDArray[np.int16],
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.int16]]:
+    """Match ``contexts`` around the centre that most of their ``free`` matches point to.
+
+    Gives their total merit, their box, and their matches in the ``span`` of descriptors.
+    """
+    radius, gains = model.radii[scale], model.gains[contexts]
+    offsets = model.boxes[contexts] * radius
+    magnitudes = np.abs(model.weights[contexts], dtype=np.float32).sum(axis=1)
+    springs = magnitudes * np.float32(STIFFNESS / radius**2)
+    xs, ys = _points_of(search.points, free) * search.units[:, None] + offsets.T[:2, :, None]
+    centres = _densest(xs, ys, np.float32(TOLERANCE) * radius)
+    ranked = np.full(free.shape, np.iinfo(np.int32).min, np.int32)
+    _pull(search, span, contexts, centres, offsets, springs, ranked)
+    matched = ranked.astype(np.int16)
+    # Sums of whole numbers, so that an image's box does not depend on the others in its segment.
+    box = np.repeat((gains @ offsets)[:, None], len(search.slots), axis=1)
+    box[:2] += np.einsum("c,acn->an", gains, _points_of(search.points, matched)) * search.units
+    return np.einsum("c,cn->n", gains, ranked >> 16) / 16, box / gains.sum(), matched
 
 
 @njit(cache=True, nogil=True)
-def _best_near(
-    sums: scan.Sums,
-    xs: NDArray[np.float32],
-    ys: NDArray[np.float32],
-    x: float,
-    y: float,
-    spring: float,
-) -> tuple[int, float]:
-    """The descriptor with the best sum less the pull of a spring from (x, y), and that merit."""
-    # The index rides in the low bits of the merit, since only a plain maximum is vectorised.
-    best, low = np.int32(-(2**31)), np.float32(-1000)
-    x32, y32, spring32 = np.float32(x), np.float32(y), np.float32(spring)
-    for at in range(len(sums)):
-        across, down = xs[at] - x32, ys[at] - y32
-        merit = max(np.float32(sums[at]) - spring32 * (across * across + down * down), low)
-        best = max(best, np.int32(np.int32(merit * np.float32(16)) << 16 | at))
-    return int(best & 0xFFFF), float((best >> 16) / 16)
+def _points_of(points: NDArray[np.uint8], descriptors: NDArray[np.int16]) -> NDArray[np.uint8]:
+    """The (2, m, n) points of (m, n) descriptors."""
+    found = np.empty((2, *descriptors.shape), np.uint8)
+    for row in range(len(descriptors)):
+        for at in range(descriptors.shape[1]):
+            for axis in range(2):
+                found[axis, row, at] = points[axis, np.uint16(descriptors[row, at]), at]
+    return found
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _densest(xs: NDArray[np.float32], ys: NDArray[np.float32], reach: float) -> tuple[float, float]:
-    """The mean of the points around the one that has most others within ``reach``."""
-    most = best_x = best_y = np.float32(0)
-    limit = np.float32(reach * reach)
+@njit(cache=True, nogil=True)
+def _pull(
+    search: _Search,
+    span: NDArray[np.intp],
+    contexts: NDArray[np.intp],
+    centres: Floats,
+    offsets: Floats,
+    springs: Floats,
+    ranked: NDArray[np.int32],
+) -> None:
+    """Raise ``ranked`` to each context's best sum less the pull of its spring.
+
+    That merit is in sixteenths, above 16 bits that name its descriptor: one maximum finds both.
+    """
+    away = np.empty(centres.shape, np.float32)
+    xs, ys = away[0], away[1]
+    for descriptor in range(span[0], span[1]):
+        for axis in range(2):
+            points, units = search.points[axis, descriptor], search.units[axis]
+            for at in range(len(points)):
+                away[axis, at] = points[at] * units[at] - centres[axis, at]
+        for row in range(len(contexts)):
+            sums, best, spring = search.sums[contexts[row], descriptor], ranked[row], springs[row]
+            to_x, to_y = offsets[row, 0], offsets[row, 1]
+            for at in range(len(sums)):
+                across, down = xs[at] + to_x, ys[at] + to_y
+                merit = np.float32(sums[at]) - spring * (across * across + down * down)
+                sixteenths = np.int32(max(merit, np.float32(-1000)) * np.float32(16))
+                best[at] = max(best[at], np.int32(sixteenths << 16 | descriptor))
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _densest(xs: Floats, ys: Floats, reach: np.float32) -> Floats:
+    """Of (m, n) points, the (2, n) means around the one with most others within ``reach``."""
+    centres, work = np.empty((2, xs.shape[1]), np.float32), np.zeros((4, xs.shape[1]), np.float32)
+    most, mass, x, y = work[0], work[1], work[2], work[3]
     for one in range(len(xs)):
-        mass = x = y = np.float32(0)
         for other in range(len(xs)):
-            across, down = xs[other] - xs[one], ys[other] - ys[one]
-            nearness = max(limit - across * across - down * down, np.float32(0))
-            mass, x, y = mass + nearness, x + nearness * xs[other], y + nearness * ys[other]
-        if mass > most:
-            most, best_x, best_y = mass, x / mass, y / mass
-    return float(best_x), float(best_y)
+            for at in range(len(mass)):
+                across, down = xs[other, at] - xs[one, at], ys[other, at] - ys[one, at]
+                nearness = max(reach * reach - across * across - down * down, np.float32(0))
+                mass[at] += nearness
+                x[at] += nearness * xs[other, at]
+                y[at] += nearness * ys[other, at]
+        for at in range(len(mass)):
+            if mass[at] > most[at]:
+                most[at] = mass[at]
+                centres[0, at], centres[1, at] = x[at] / mass[at], y[at] / mass[at]
+            mass[at] = x[at] = y[at] = 0
+    return centres

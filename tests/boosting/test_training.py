@@ -122,11 +122,23 @@ def test_every_image_is_located_and_its_first_object_has_its_votes(model, unseen
     assert (found.boxes[:, :2] + found.boxes[:, 2:] <= segment.sizes[found.images] + 0.01).all()
 
 
+def test_an_image_is_located_alike_alone_and_among_others(model, unseen, clutter):
+    images = [unseen[0][0], *clutter[:7], np.hstack(unseen[0][:2]), np.hstack(unseen[0][1:4])]
+    together = locate(index(images), model)
+    assert len(together.images) > len(images)
+    for at, image in enumerate(images):
+        alone, own = locate(index([image]), model), together.images == at
+        assert_array_equal(alone.votes, together.votes[own])
+        assert_array_equal(alone.boxes, together.boxes[own])
+        assert_array_equal(alone.parts, together.parts[own])
+
+
 def test_matches_name_the_descriptors_that_give_the_responses(model, negatives):
     segment = negatives.segments[0]
     best, where = scan.matches(segment, model)
     assert_array_equal(best, scan.responses(segment, model))
-    assert_array_equal(best, np.take_along_axis(scan.context_sums(segment, model), where, 1))
+    sums = scan.context_sums(segment, model)[..., : len(segment)]
+    assert_array_equal(best, np.take_along_axis(sums, where, 1))
 
 
 def test_blank_images_rank_low(model, clutter):

@@ -17,7 +17,7 @@ _SAME_OBJECT = 0.4  # Of the smaller of two boxes, the share that the other may 
 
 def region_votes(segment: Segment, model: Model) -> NDArray[np.int32]:
     """(n_images, n_regions). An image's best region has the image's votes."""
-    sums = scan.context_sums(segment, model)
+    sums = scan.context_sums(segment, model)[..., : len(segment)]
     best = scan.totals(sums.max(axis=1, keepdims=True), model).max(axis=(0, 1))
     votes = np.einsum("c,cri->ir", model.gains, sums)
     return np.asarray(votes + (best - votes.max(axis=1))[:, None])
