@@ -1,5 +1,7 @@
 """The command line. Each command parses, makes one call to the API, and prints."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -55,6 +57,7 @@ def _globals(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit."""
+    atexit.register(gc.freeze)  # Collecting the modules on the way out is a quarter of a search.
     log, handler = logging.getLogger("gcsearch"), logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
