@@ -35,11 +35,11 @@ BEGIN
         WHILE weight > 0 LOOP
             place := bit_count((weight # (weight - 1))::bit(32));  -- of the weight's lowest bit
             weight := weight & (weight - 1);
-            carry := substring(bits FROM 1);  -- reads it from the TOAST table, once
+            carry := bits;  -- Used only once below, as each use reads it from the TOAST table.
             WHILE waiting[place] IS NOT NULL LOOP
-                differ := waiting[place] # carry;
-                carry := (waiting[place] & carry) | (differ & slices[place]);
-                slices[place] := slices[place] # differ;
+                differ := slices[place] # waiting[place];
+                slices[place] := differ # carry;
+                carry := (differ | waiting[place]) # (differ & slices[place]);
                 waiting[place] := NULL;
                 place := place + 1;
             END LOOP;

@@ -9,6 +9,24 @@ RETURNS TABLE (stump integer, hits varbit) LANGUAGE sql STABLE PARALLEL SAFE AS 
     FROM unnest(dims, "values") WITH ORDINALITY wanted (dim, value, stump)
 $$;
 
+-- A context's sum for each descriptor, less the least that it can be: slices of [descriptor][slot].
+CREATE OR REPLACE FUNCTION gcsearch.context_sums(
+    segment bigint, dims smallint[], "values" smallint[], weights integer[])
+RETURNS varbit[] LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    terms refcursor;
+    sums varbit[];
+BEGIN
+    OPEN terms NO SCROLL FOR
+        SELECT l.hits, weights[l.stump] FROM gcsearch.lists(segment, dims, "values") l ORDER BY 2;
+    sums := gcsearch.sliced_sum(terms);
+    IF sums IS NULL THEN
+        RAISE 'Segment % lacks a posting list.', segment
+            USING ERRCODE = 'data_corrupted', HINT = 'Run: gcsearch check --repair';
+    END IF;
+    RETURN sums;
+END $$;
+
 -- For each image, the best of a context's sums at each scale: slices of [scale][slot].
 CREATE OR REPLACE FUNCTION gcsearch.context_responses(
     sums varbit[], at_least integer, points integer[], width integer)
@@ -55,6 +73,9 @@ BEGIN
     FROM gcsearch.models m, unnest(m.biases[view + 1:view + 1]) bias WHERE m.id = model_id;
 
     zeros := repeat('0', cardinality(points) * width)::varbit;
+    -- Once glibc has freed a large block, it keeps up to twice as much for reuse. Otherwise it
+    -- returns each context's memory to the system and faults it back in, for a twentieth of the time.
+    PERFORM length(zeros::bit(16777216));
     FOR scale IN 1 .. cardinality(points) LOOP
         addends[scale] :=
             overlay(zeros PLACING ~substring(zeros FOR width) FROM (scale - 1) * width + 1);
@@ -62,25 +83,16 @@ BEGIN
     END LOOP;
 
     FOR context IN
-        SELECT c.gain, c.floor, t.*
+        SELECT c.gain, c.floor, c.weights, t.*
         FROM gcsearch.models m JOIN gcsearch.contexts c ON c.model_id = m.id, LATERAL (
             SELECT array_agg(m.stump_dims[s]) AS dims, array_agg(m.stump_values[s]) AS "values",
-                array_agg(w) AS weights,
                 sum(least(w, 0))::integer AS least_sum, sum(greatest(w, 0))::integer AS most_sum
-            FROM (SELECT * FROM unnest(c.stumps, c.weights) term (s, w) ORDER BY w) rising) t
+            FROM unnest(c.stumps, c.weights) term (s, w)) t
         WHERE m.id = model_id AND c.view = view
     LOOP
-        OPEN terms NO SCROLL FOR
-            SELECT l.hits, context.weights[l.stump]
-            FROM gcsearch.lists(segment_id, context.dims, context."values") l;
-        slices := gcsearch.sliced_sum(terms);
-        IF slices IS NULL THEN
-            RAISE 'Segment % lacks a posting list.', segment_id
-                USING ERRCODE = 'data_corrupted', HINT = 'Run: gcsearch check --repair';
-        END IF;
         slices := gcsearch.context_responses(
-            slices, greatest(least(context.floor, context.most_sum) - context.least_sum, 0),
-            points, width);
+            gcsearch.context_sums(segment_id, context.dims, context."values", context.weights),
+            greatest(least(context.floor, context.most_sum) - context.least_sum, 0), points, width);
         FOR place IN 1 .. cardinality(slices) LOOP
             addends[cardinality(addends) + 1] := slices[place];
             weights := weights || (context.gain << (place - 1));

@@ -31,16 +31,13 @@ WITH contexts (context, view, gain, floor, dims, levels, weights) AS (VALUES
 ), best AS MATERIALIZED (
     -- Each context's best sum over the descriptors of each scale, for a whole segment at once. The
     -- sums are bit-sliced and unsigned: a negative weight counts where its stump does not fire.
-    SELECT g.id AS segment, c.context, c.view, c.gain, c.floor, stumps.least_sum,
+    -- context_sums looks each stump up in gcsearch.postings.
+    SELECT g.id AS segment, c.context, c.view, c.gain, c.floor,
+        (SELECT sum(least(weight, 0)) FROM unnest(c.weights) weight) AS least_sum,
         gcsearch.context_responses(
-            stumps.lists, stumps.terms, stumps.weights, 0, g.points, (g.images + 7) / 8 * 8) AS slices
-    FROM gcsearch.segments g, contexts c, LATERAL (
-        SELECT array_agg(CASE WHEN s.weight > 0 THEN p.hits ELSE ~p.hits END) AS lists,
-            array_agg(abs(s.weight)) AS weights,
-            ARRAY(SELECT generate_subscripts(c.dims, 1)) AS terms,
-            sum(least(s.weight, 0)) AS least_sum
-        FROM unnest(c.dims, c.levels, c.weights) s (dim, level, weight)
-        JOIN gcsearch.postings p ON p.segment_id = g.id AND p.dim = s.dim AND p.value = s.level) stumps
+            gcsearch.context_sums(g.id, c.dims::smallint[], c.levels::smallint[], c.weights),
+            0, g.points, (g.images + 7) / 8 * 8) AS slices
+    FROM gcsearch.segments g, contexts c
     WHERE g.collection_id = gcsearch.collection_id({collection})
 ), totals AS (
     -- Add up the contexts of each view, such as the object and its mirror image, at each scale.

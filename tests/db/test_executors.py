@@ -142,6 +142,16 @@ def test_workers_share_a_scan_and_give_the_same_integers(connection, setting, wo
     assert f"Workers Launched: {workers}" in plans[0]
 
 
+def test_a_missing_list_is_an_error_and_no_score(connection):
+    rng = np.random.default_rng(4)
+    model = random_model(rng, 2, 4)
+    model_id, segment_ids = store(Transaction(connection), [random_image(rng, 2)], model)
+    stump = model.stumps[np.flatnonzero(model.weights[-1])[-1]].tolist()
+    connection.execute("DELETE FROM gcsearch.postings WHERE (dim, value) = (%s, %s)", stump)
+    with pytest.raises(psycopg.errors.DataCorrupted, match="lacks a posting list"):
+        sql_votes(connection, model_id, segment_ids)
+
+
 @given(seed=st.integers(0, 2**32), sizes=st.lists(st.integers(1, 40), min_size=1, max_size=4))
 def test_merging_keeps_each_image_as_it_was(seed, sizes):
     rng = np.random.default_rng(seed)
