@@ -178,12 +178,12 @@ $$;
 CREATE OR REPLACE FUNCTION gcsearch.say_if_behind(collection integer)
 RETURNS boolean LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
-    attachment gcsearch.attachments := (
-        SELECT a FROM gcsearch.attachments a WHERE a.collection_id = collection);
+    attachment gcsearch.attachments;
     source record;
     problem text;
 BEGIN
-    IF attachment.collection_id IS NULL THEN
+    SELECT * INTO attachment FROM gcsearch.attachments a WHERE a.collection_id = collection;
+    IF NOT FOUND THEN
         RETURN true;
     END IF;
     source := gcsearch.attached_table(collection);

@@ -3,9 +3,10 @@
 CREATE OR REPLACE FUNCTION gcsearch.collection_id(collection text)
 RETURNS integer LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
-    found_id integer := (SELECT c.id FROM gcsearch.collections c WHERE c.name = collection);
+    found_id integer;
 BEGIN
-    IF found_id IS NULL THEN
+    SELECT c.id INTO found_id FROM gcsearch.collections c WHERE c.name = collection;
+    IF NOT FOUND THEN
         RAISE 'There is no collection named %: add images to create it.', quote_nullable(collection)
             USING ERRCODE = 'no_data_found';
     END IF;
@@ -15,12 +16,13 @@ END $$;
 CREATE OR REPLACE FUNCTION gcsearch.model_id(model text, collection text)
 RETURNS integer LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
-    owner_id integer := gcsearch.collection_id(collection);
-    found_id integer := (
-        SELECT m.id FROM gcsearch.models m
-        WHERE m.collection_id = owner_id AND m.name = model AND NOT m.retired);
+    found_id integer;
 BEGIN
-    IF found_id IS NULL THEN
+    SELECT m.id INTO found_id
+    FROM gcsearch.collections c JOIN gcsearch.models m ON m.collection_id = c.id
+    WHERE c.name = collection AND m.name = model AND NOT m.retired;
+    IF NOT FOUND THEN
+        PERFORM gcsearch.collection_id(collection);
         RAISE 'Collection % has no model named %: label some examples and train it.',
             quote_literal(collection), quote_nullable(model) USING ERRCODE = 'no_data_found';
     END IF;
@@ -81,35 +83,46 @@ RETURNS SETOF bigint LANGUAGE sql STABLE PARALLEL SAFE AS $$
 $$;
 
 -- Scores that are not stored yet, because an add and a training committed unseen by each other.
--- Nearly always empty.
+-- Nearly always empty, which the first statement finds out.
 CREATE OR REPLACE FUNCTION gcsearch.unstored_scores(model text, collection text)
-RETURNS SETOF gcsearch.scores LANGUAGE plpgsql STABLE PARALLEL RESTRICTED ROWS 1 AS $$
+RETURNS TABLE (model_id integer, rank integer, revision bigint, score double precision, box integer[])
+LANGUAGE plpgsql STABLE PARALLEL RESTRICTED ROWS 1 AS $$
 DECLARE
-    version integer := gcsearch.model_id(model, collection);
-    segment bigint;
+    version integer;
+    segments bigint[];
 BEGIN
-    FOR segment IN SELECT * FROM gcsearch.unscored_segments(version) LOOP
+    SELECT m.id, ARRAY(SELECT * FROM gcsearch.unscored_segments(m.id)) INTO version, segments
+    FROM gcsearch.collections c JOIN gcsearch.models m ON m.collection_id = c.id
+    WHERE c.name = collection AND m.name = model AND NOT m.retired;
+    IF segments <> '{}' THEN
         RETURN QUERY
-            SELECT version, 0, s.revision, s.score, NULL::integer[], NULL::bytea
-            FROM gcsearch.segment_scores(version, ARRAY[segment]) s
+            SELECT version, 0, s.revision, s.score, NULL::integer[]
+            FROM gcsearch.segment_scores(version, segments) s
             WHERE NOT EXISTS (
                 SELECT FROM gcsearch.scores stored
                 WHERE stored.model_id = version AND stored.revision = s.revision);
-    END LOOP;
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION gcsearch.threshold(model text, collection text)
+RETURNS double precision LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    version integer := gcsearch.model_id(model, collection);
+BEGIN
+    RETURN (SELECT m.threshold FROM gcsearch.models m WHERE m.id = version);
 END $$;
 
 -- Every image's score and box. The planner inlines this into the caller's query and picks the
 -- index on scores or the one on keys. It can only while there is no SET clause, no ORDER BY, and
 -- no condition inside the UNION ALL. OFFSET 0 keeps a subquery there: the planner can push a join
 -- condition into a union with one of those, but not with a bare function call.
+-- Planning this takes longer than running it, so all else is left to PL/pgSQL, which keeps its plans.
 CREATE OR REPLACE FUNCTION gcsearch.search(model text, collection text DEFAULT 'default')
 RETURNS TABLE (key text, score double precision, match boolean, box integer[])
-LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT i.key, s.score, s.score >= (
-        SELECT m.threshold FROM gcsearch.models m
-        WHERE m.id = (SELECT gcsearch.model_id(model, collection))), s.box
+LANGUAGE sql STABLE PARALLEL RESTRICTED AS $$
+    SELECT i.key, s.score, s.score >= (SELECT gcsearch.threshold(model, collection)), s.box
     FROM (
-        SELECT * FROM gcsearch.scores
+        SELECT model_id, rank, revision, score, box FROM gcsearch.scores
         UNION ALL
         (SELECT * FROM gcsearch.unstored_scores(model, collection) OFFSET 0)) s
     JOIN gcsearch.live_images i ON i.revision = s.revision

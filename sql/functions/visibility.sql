@@ -106,14 +106,29 @@ BEGIN
         WHERE key IS NULL AND collection_id + 0 = collection AND change = 'truncated');
 END $$;
 
+-- Why images may have to be hidden in this statement, or NULL if none has to be.
+CREATE OR REPLACE FUNCTION gcsearch.doubts()
+RETURNS jsonb LANGUAGE plpgsql STABLE PARALLEL RESTRICTED AS $$
+BEGIN
+    RETURN nullif(jsonb_strip_nulls(jsonb_build_object(
+        'queued', nullif(gcsearch.queued_collections(), '{}'), 'tests', gcsearch.row_tests())), '{}');
+END $$;
+
+CREATE OR REPLACE FUNCTION gcsearch.is_hidden(doubts jsonb, collection integer, key text)
+RETURNS boolean LANGUAGE plpgsql STABLE STRICT PARALLEL RESTRICTED COST 60 AS $$
+BEGIN
+    IF doubts -> 'queued' @> to_jsonb(collection) AND gcsearch.is_outdated(collection, key) THEN
+        RETURN true;
+    END IF;
+    RETURN NOT gcsearch.passes(doubts -> 'tests' ->> collection::text, key);
+END $$;
+
 -- The images that results may name. This tests keys itself, rather than leave it to the policies
 -- below, because those do not bind the schema's owner, whom the attached table's policies may.
+-- Every search plans this condition, so it is kept short. Without doubts, it calls nothing.
 CREATE OR REPLACE VIEW gcsearch.live_images WITH (security_invoker) AS
 SELECT i.* FROM gcsearch.images i
-WHERE NOT i.attached OR (
-    (i.collection_id <> ALL ((SELECT gcsearch.queued_collections())::integer[])
-        OR NOT gcsearch.is_outdated(i.collection_id, i.key))
-    AND gcsearch.passes((SELECT gcsearch.row_tests()) ->> i.collection_id::text, i.key) IS NOT FALSE);
+WHERE NOT i.attached OR gcsearch.is_hidden((SELECT gcsearch.doubts()), i.collection_id, i.key) IS NOT TRUE;
 
 -- Gives our tables row-level security from when an attached table has it until none is attached.
 -- It is not always on, as it fails backups by roles that cannot bypass it and rules out some plans.
