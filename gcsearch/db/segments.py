@@ -90,7 +90,8 @@ def _fill(
 ) -> bool:
     """Whether every list was there, at its full length."""
     target, size, filled = hits.reshape(-1).data, hits[0].size, 0
-    dims, values = stumps.T.tolist()
+    # As text, since psycopg would take longer over these lists than a small segment's bits do.
+    dims, values = ("{" + ",".join(map(str, column)) + "}" for column in stumps.T.tolist())
     for bits in tx.values("segments.lists", segment=segment_id, dims=dims, values=values):
         if len(bits) == _LENGTH_BYTES + size:
             target[filled : filled + size] = bits[_LENGTH_BYTES:]

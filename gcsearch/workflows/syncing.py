@@ -98,7 +98,7 @@ def follow_moves(store: Store, files: Sequence[Found]) -> list[Move]:
     """Follow the stored images that moved, from anywhere, to one of ``files``."""
     paths, sizes = [os.fsencode(file.path) for file in files], [file.size for file in files]
     with store.connector.transaction() as tx:
-        stored = tx.rows("files.stored", collection=store.id, paths=paths, sizes=sizes)
+        stored = tx.rows("files.stored_like", collection=store.id, paths=paths, sizes=sizes)
     moves = _moves(store, survey(stored, files))
     apply_moves(store, moves)
     return moves
@@ -117,7 +117,7 @@ def sync(
             Folder(os.fsdecode(row.path), row.label, row.label_from_folder)
             for row in tx.rows("files.folders", collection=store.id)
         ]
-        stored = tx.rows("files.stored", collection=store.id, paths=None, sizes=None)
+        stored = tx.rows("files.stored", collection=store.id)
     # Outside the paths too, as a file may have moved in from there, or out to there.
     roots = [*paths, *(folder.path for folder in known)]
     found = survey(stored, _walk_all(roots))

@@ -26,6 +26,9 @@ CREATE TABLE gcsearch.images (
 );
 -- Finds an image's copies, and gives training a sample that depends on content alone.
 CREATE INDEX ON gcsearch.images (collection_id, digest);
+-- These find a folder's images and a moved file. A whole path can be too long for a B-tree.
+CREATE INDEX ON gcsearch.images (substring(path FOR 1000)) WHERE path IS NOT NULL;
+CREATE INDEX ON gcsearch.images (file_size) WHERE path IS NOT NULL;
 
 -- The working-size copy, so that training and display never need the original. Replacing an image
 -- deletes its row here, and with it whatever else was computed from the old pixels.

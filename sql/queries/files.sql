@@ -15,12 +15,19 @@ DELETE FROM gcsearch.folders f WHERE collection_id = %(collection)s AND EXISTS (
     WHERE substring(f.path || '/'::bytea FOR length(prefix)) = prefix)
 
 -- name: stored
--- The images read from files: all, or those whose files had one of the paths or of the sizes.
+-- The images that were read from files.
 SELECT path, file_size, file_mtime_ns, id FROM gcsearch.images
-WHERE collection_id = %(collection)s AND path IS NOT NULL AND NOT attached AND (
-    %(paths)b::bytea[] IS NULL
-    OR path IN (SELECT unnest(%(paths)b::bytea[]))
-    OR file_size IN (SELECT unnest(%(sizes)b::bigint[])))
+WHERE collection_id = %(collection)s AND path IS NOT NULL AND NOT attached
+
+-- name: stored_like
+-- Those whose files had one of the paths, as far as the index holds them, or one of the sizes.
+SELECT path, file_size, file_mtime_ns, id FROM gcsearch.images
+WHERE collection_id = %(collection)s AND path IS NOT NULL AND NOT attached AND id IN (
+    SELECT id FROM gcsearch.images WHERE path IS NOT NULL AND substring(path FOR 1000) IN (
+        SELECT substring(given FOR 1000) FROM unnest(%(paths)b::bytea[]) given)
+    UNION ALL
+    SELECT id FROM gcsearch.images
+    WHERE path IS NOT NULL AND file_size IN (SELECT unnest(%(sizes)b::bigint[])))
 
 -- name: marked_wrong
 SELECT i.key, l.name FROM gcsearch.labels l JOIN gcsearch.images i ON i.id = l.image_id

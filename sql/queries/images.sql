@@ -70,6 +70,9 @@ SELECT key, cause FROM gcsearch.failures WHERE collection_id = %(collection)s OR
 SELECT id, key, width, height, attached FROM gcsearch.live_images
 WHERE collection_id = %(collection)s
     AND (path = %(path)s OR substring(path FOR length(%(prefix)s::bytea)) = %(prefix)s)
+    -- For the index. '0' is the byte after '/'.
+    AND substring(path FOR 1000) BETWEEN substring(%(path)s::bytea FOR 1000)
+        AND substring(rtrim(%(path)s::bytea, '/') || '0'::bytea FOR 1000)
 ORDER BY key
 
 -- name: files

@@ -22,6 +22,10 @@ FROM gcsearch.segments g, unnest(g.revisions) WITH ORDINALITY slot (revision, nu
 JOIN gcsearch.live_images i ON i.revision = slot.revision
 WHERE g.collection_id = %(collection)s AND (SELECT gcsearch.say_if_behind(%(collection)s))
     AND (%(keys)s::text[] IS NULL OR i.key IN (SELECT unnest(%(keys)s::text[])))
+    -- For a few keys, this spares the join with every other segment's images.
+    AND (coalesce(cardinality(%(keys)s::text[]), 100) >= 100 OR g.revisions && ARRAY(
+        SELECT revision FROM gcsearch.images
+        WHERE collection_id = %(collection)s AND key = ANY (%(keys)s::text[])))
 GROUP BY g.id ORDER BY g.id
 
 -- name: claim_small
