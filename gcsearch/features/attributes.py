@@ -1,5 +1,7 @@
 """The yes-or-no questions that a descriptor answers about each of its cells."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -49,74 +51,72 @@ def answers(means: NDArray[np.float32]) -> NDArray[np.uint8]:
 
 @njit(cache=True, nogil=True)
 def _answer(means: NDArray[np.float32], found: NDArray[np.uint8]) -> None:
+    """Works on `LANES` descriptors at a time."""
     n_descriptors, n_cells, _ = means.shape
-    cells = zeros((n_cells, CHANNELS, LANES))
-    energies, scales = zeros((n_cells, LANES)), zeros((n_cells, LANES))
+    cells, energy, shares = zeros((n_cells, CHANNELS)), zeros((n_cells,)), zeros((n_cells,))
     zero = repeat(np.float32(0))
     for first in range(0, n_descriptors, LANES):
         all_energy = all_luma = all_inside = zero
         for cell in range(n_cells):
             for lane in range(LANES):
-                store(cells, (cell, lane, 0), load(means, (first + lane, cell, 0)))
-            transpose(cells, (cell, 0, 0))
+                cells[cell, lane] = load(means, (first + lane, cell, 0))
+            transpose(cells, (cell, 0))
             squares = zero
             for direction in range(edges.DIRECTIONS):
-                strength = load(cells, (cell, direction, 0))
-                squares += strength * strength
-            store(energies, (cell, 0), np.sqrt(squares))
-            all_energy += np.sqrt(squares)
-            all_luma += load(cells, (cell, edges.LUMA, 0))
-            all_inside += load(cells, (cell, edges.INSIDE, 0))
+                squares += cells[cell, direction] * cells[cell, direction]
+            energy[cell] = np.sqrt(squares)
+            all_energy += energy[cell]
+            all_luma += cells[cell, edges.LUMA]
+            all_inside += cells[cell, edges.INSIDE]
         contrast, usual_luma = all_energy / n_cells + 5, all_luma / all_inside
-        for cell in range(n_cells):
-            store(scales, (cell, 0), 1 / (load(energies, (cell, 0)) + 0.3 * contrast))
 
         for direction in range(edges.DIRECTIONS):
-            shares = zero
+            all_shares = zero
             for cell in range(n_cells):
-                shares += load(cells, (cell, direction, 0)) * load(scales, (cell, 0))
-            distinctive = 1.3 * shares / n_cells + 0.02
+                shares[cell] = cells[cell, direction] / (energy[cell] + 0.3 * contrast)
+                all_shares += shares[cell]
             for cell in range(n_cells):
-                strength = load(cells, (cell, direction, 0))
-                share = strength * load(scales, (cell, 0))
-                for test, answer in enumerate(
-                    (share > 0.32, share > distinctive, strength > 0.4 * contrast)
-                ):
-                    store(found, (cell, test * edges.DIRECTIONS + direction, first), answer)
+                edge = (
+                    shares[cell] > 0.32,
+                    shares[cell] > 1.3 * all_shares / n_cells + 0.02,
+                    cells[cell, direction] > 0.4 * contrast,
+                )
+                for test in range(len(edge)):
+                    store(found, (cell, test * edges.DIRECTIONS + direction, first), edge[test])
 
         for cell in range(n_cells):
-            energy, total = load(energies, (cell, 0)), 0.1 * contrast
-            for direction in range(edges.DIRECTIONS):
-                total += load(cells, (cell, direction, 0))
-            valley, ridge = (
-                load(cells, (cell, edges.VALLEY, 0)),
-                load(cells, (cell, edges.RIDGE, 0)),
-            )
-            step, straight = (
-                load(cells, (cell, edges.STEP, 0)),
-                load(cells, (cell, edges.STRAIGHT, 0)),
-            )
-            inside = load(cells, (cell, edges.INSIDE, 0))
-            seen, scale = inside > 0.3, 1 / (inside + 1e-3)
-            luma = scale * load(cells, (cell, edges.LUMA, 0))
-            red = scale * load(cells, (cell, edges.RED, 0))
-            blue = scale * load(cells, (cell, edges.BLUE, 0))
-            rest = (
-                energy > 0.25 * contrast,
-                energy > 0.7 * contrast,
-                energy > 1.3 * contrast,
-                valley > 1.15 * ridge + 0.01 * contrast,
-                ridge > 1.15 * valley + 0.01 * contrast,
-                valley + ridge > 0.5 * total,
-                step > 0.55 * total,
-                step > 0.7 * total,
-                straight > 0.42 * total,
-                straight > 0.52 * total,
-                seen & (luma > usual_luma + 15),
-                seen & (luma < usual_luma - 15),
-                seen & (red > 137),
-                seen & (blue > 134),
-                seen & (blue < 116),
-            )
+            rest = _texture(cells[cell], energy[cell], contrast) + _tints(cells[cell], usual_luma)
             for test in range(len(rest)):
                 store(found, (cell, COUNT - len(rest) + test, first), rest[test])
+
+
+@njit(inline="always")
+def _texture(cell: Any, energy: Any, contrast: Any) -> tuple[Any, ...]:
+    total, valley, ridge = 0.1 * contrast, cell[edges.VALLEY], cell[edges.RIDGE]
+    for direction in range(edges.DIRECTIONS):
+        total += cell[direction]
+    return (
+        energy > 0.25 * contrast,
+        energy > 0.7 * contrast,
+        energy > 1.3 * contrast,
+        valley > 1.15 * ridge + 0.01 * contrast,
+        ridge > 1.15 * valley + 0.01 * contrast,
+        valley + ridge > 0.5 * total,
+        cell[edges.STEP] > 0.55 * total,
+        cell[edges.STEP] > 0.7 * total,
+        cell[edges.STRAIGHT] > 0.42 * total,
+        cell[edges.STRAIGHT] > 0.52 * total,
+    )
+
+
+@njit(inline="always")
+def _tints(cell: Any, usual_luma: Any) -> tuple[Any, ...]:
+    seen, inside = cell[edges.INSIDE] > 0.3, cell[edges.INSIDE] + 1e-3
+    luma, red, blue = cell[edges.LUMA] / inside, cell[edges.RED] / inside, cell[edges.BLUE] / inside
+    return (
+        seen & (luma > usual_luma + 15),
+        seen & (luma < usual_luma - 15),
+        seen & (red > 137),
+        seen & (blue > 134),
+        seen & (blue < 116),
+    )

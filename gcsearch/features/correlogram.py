@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from gcsearch.features.lanes import LANES, load, repeat, store
@@ -32,6 +33,7 @@ def log_polar_cells(rings: Sequence[Ring]) -> NDArray[np.intp]:
     return np.concatenate(cells).astype(np.intp)
 
 
+@njit(inline="always")
 def pool(
     sites: NDArray[np.int32],
     references: NDArray[np.int32],
@@ -51,13 +53,15 @@ def pool(
         Takes the result.
     """
     height, width, _ = sites.shape
-    reach = int(cells[:, :2].max() + cells[:, 2].max())
+    reach = 0
+    for cell in range(len(cells)):
+        reach = max(reach, max(cells[cell, 0], cells[cell, 1]) + cells[cell, 2])
     integral = np.empty((height + reach, width + reach, CHANNELS), np.int32)
     _integrate_twice(sites, integral)
     _take_differences(integral, references, cells, means)
 
 
-@njit(cache=True, nogil=True)
+@register_jitable
 def _integrate_twice(sites: NDArray[np.int32], integral: NDArray[np.int32]) -> None:
     """Running sums of running sums of what lies above and to the left.
 
@@ -76,7 +80,7 @@ def _integrate_twice(sites: NDArray[np.int32], integral: NDArray[np.int32]) -> N
             twice += once
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@register_jitable(error_model="numpy")
 def _take_differences(
     integral: NDArray[np.int32],
     references: NDArray[np.int32],

@@ -4,10 +4,12 @@ import cv2
 import numpy as np
 from cv2.typing import MatLike
 from numba import njit
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from gcsearch.features.correlogram import CHANNELS
-from gcsearch.features.lanes import LANES, add, load, load_fours, repeat, store, transpose, zeros
+from gcsearch.features.lanes import LANES, load, repeat, store, sum_fours, transpose, zeros
+from gcsearch.features.planes import Planes
 
 SITE = 4
 """Pixels along the side of a map site."""
@@ -45,100 +47,94 @@ _KINK = _TURN / (4 - 2 * _SINUSOID)  # So that a gradient's two shares add up to
 _ACROSS, _DOWN, _BEND, _ANY_BEND, _SUMS = range(DIRECTIONS, DIRECTIONS + 5)
 
 
-def attribute_map(grey: MatLike, colours: MatLike) -> NDArray[np.int32]:
+def edge_strength(grey: MatLike) -> MatLike:
+    smooth = cv2.GaussianBlur(grey, (3, 3), _BLUR)
+    return cv2.magnitude(cv2.Sobel(smooth, -1, 1, 0, ksize=1), cv2.Sobel(smooth, -1, 0, 1, ksize=1))
+
+
+@njit(inline="always")
+def attribute_map(grey: Planes, colours: Planes) -> NDArray[np.int32]:
     """(height, width, CHANNELS) sites, from one YCrCb colour and `SITE` squared greys each."""
-    height, width, _ = colours.shape
-    smooth = np.empty((SITE * height + 2, SITE * (width + -width % LANES) + 2 * LANES), np.float32)
+    _, height, width = colours.shape
+    smooth = np.empty(
+        (1, SITE * height + 2, SITE * (width + -width % LANES) + 2 * LANES), np.float32
+    )
     sites = np.empty((height, width, CHANNELS), np.int32)
     _blur(grey, smooth)
     _fill_sites(smooth, colours, sites)
     return sites
 
 
-def edge_strength(grey: MatLike) -> MatLike:
-    smooth = cv2.GaussianBlur(grey, (3, 3), _BLUR)
-    return cv2.magnitude(cv2.Sobel(smooth, -1, 1, 0, ksize=1), cv2.Sobel(smooth, -1, 0, 1, ksize=1))
-
-
-@njit(cache=True, nogil=True)
-def _blur(grey: NDArray[np.float32], smooth: NDArray[np.float32]) -> None:
+@register_jitable
+def _blur(grey: Planes, smooth: Planes) -> None:
     """Fill ``smooth`` with the image, a mirrored border of one pixel, and zeros to the right."""
-    height, width = grey.shape
+    _, height, width = grey.shape
     for y in range(height + 2):
         above, row, below = _mirrored(y - 2, height), _mirrored(y - 1, height), _mirrored(y, height)
-        for x in range(width):
-            smooth[y, x + 2] = _SIDE * (grey[above, x] + grey[below, x]) + _MIDDLE * grey[row, x]
-        for x in range(width, smooth.shape[1] - 2):
-            smooth[y, x + 2] = 0
+        for x in range(width, smooth.shape[2] - LANES, LANES):
+            store(smooth, (0, y, x), repeat(np.float32(0)))
+        for x in range(0, width, LANES):
+            sides = load(grey, (0, above, x)) + load(grey, (0, below, x))
+            store(smooth, (0, y, x + 2), _SIDE * sides + _MIDDLE * load(grey, (0, row, x)))
         for x in (-2, -1, width, width + 1):
-            smooth[y, x + 2] = smooth[y, _mirrored(x, width) + 2]
+            smooth[0, y, x + 2] = smooth[0, y, _mirrored(x, width) + 2]
         for x in range(0, width + 2, LANES):
-            sides = load(smooth, (y, x)) + load(smooth, (y, x + 2))
-            store(smooth, (y, x), _SIDE * sides + _MIDDLE * load(smooth, (y, x + 1)))
+            sides = load(smooth, (0, y, x)) + load(smooth, (0, y, x + 2))
+            store(smooth, (0, y, x), _SIDE * sides + _MIDDLE * load(smooth, (0, y, x + 1)))
 
 
-@njit(inline="always")
+@register_jitable
 def _mirrored(at: int, length: int) -> int:
     return abs(at) if at < length else 2 * length - 2 - at
 
 
-@njit(cache=True, nogil=True)
-def _fill_sites(
-    grey: NDArray[np.float32], colours: NDArray[np.uint8], sites: NDArray[np.int32]
-) -> None:
-    """Works on `LANES` sites of a row at a time. ``grey`` has a border of one pixel."""
+@register_jitable
+def _fill_sites(smooth: Planes, colours: Planes, sites: NDArray[np.int32]) -> None:
+    """Works on `LANES` sites of a row at a time."""
     height, width, _ = sites.shape
-    sums, columns = zeros((_SUMS, LANES)), zeros((_SUMS, SITE * LANES))
-    tile = zeros((CHANNELS, LANES))
+    sums, columns, tile = zeros((_SUMS,)), zeros((_SUMS, SITE)), zeros((CHANNELS,))
     for row in range(height):
         for first in range(0, width, LANES):
-            for x in range(0, SITE * LANES, LANES):
-                _sum_down(grey, SITE * row + 1, SITE * first + x + 1, sums)
+            for part in range(SITE):
+                _sum_down(smooth, SITE * row + 1, SITE * first + LANES * part + 1, sums)
                 for kind in range(_SUMS):
-                    store(columns, (kind, x), load(sums, (kind, 0)))
+                    columns[kind, part] = sums[kind]
             for kind in range(_SUMS):
-                store(sums, (kind, 0), load_fours(columns, (kind, 0)))
+                sums[kind] = sum_fours(columns, (kind, 0))
             _to_channels(sums, tile)
-            transpose(tile, (0, 0))
-            for column in range(first, min(first + LANES, width)):
-                store(sites, (row, column, 0), load(tile, (column - first, 0)))
-                at = np.uintp(column)  # Unsigned, which spares the check for a negative index.
-                for component in range(3):
-                    sites[row, at, LUMA + component] = colours[row, at, component]
+            for component in range(3):
+                tile[LUMA + component] = load(colours, (component, row, first)) + 0.5
+            transpose(tile, (0,))
+            for lane in range(min(LANES, width - first)):
+                store(sites, (row, first + lane, 0), tile[lane])
 
 
 @njit(inline="always")
-def _sum_down(grey: NDArray[np.float32], top: int, x: int, sums: NDArray[np.float32]) -> None:
+def _sum_down(smooth: Planes, top: int, x: int, sums: NDArray[np.float32]) -> None:
     """Sum `LANES` columns of `SITE` pixels."""
     for kind in range(_SUMS):
-        store(sums, (kind, 0), repeat(np.float32(0)))
+        sums[kind] = repeat(np.float32(0))
     for step in range(SITE):
         y = top + step
-        left, right = load(grey, (y, x - 1)), load(grey, (y, x + 1))
-        above, below = load(grey, (y - 1, x)), load(grey, (y + 1, x))
+        left, right = load(smooth, (0, y, x - 1)), load(smooth, (0, y, x + 1))
+        above, below = load(smooth, (0, y - 1, x)), load(smooth, (0, y + 1, x))
         across, down = right - left, below - above
-        bend = left + right + above + below - 4 * load(grey, (y, x))
+        bend = left + right + above + below - 4 * load(smooth, (0, y, x))
         for direction in range(DIRECTIONS):
-            add(sums, (direction, 0), abs(_SINES[direction] * across - _COSINES[direction] * down))
-        add(sums, (_ACROSS, 0), across)
-        add(sums, (_DOWN, 0), down)
-        add(sums, (_BEND, 0), bend)
-        add(sums, (_ANY_BEND, 0), abs(bend))
+            sums[direction] += abs(_SINES[direction] * across - _COSINES[direction] * down)
+        sums[_ACROSS] += across
+        sums[_DOWN] += down
+        sums[_BEND] += bend
+        sums[_ANY_BEND] += abs(bend)
 
 
 @njit(inline="always")
 def _to_channels(sums: NDArray[np.float32], tile: NDArray[np.float32]) -> None:
-    strongest = repeat(np.float32(0))
+    tile[STRAIGHT], tile[INSIDE] = repeat(np.float32(0)), repeat(np.float32(1))
     for direction in range(DIRECTIONS):
-        before = load(sums, ((direction - 1) % DIRECTIONS, 0))
-        after = load(sums, ((direction + 1) % DIRECTIONS, 0))
-        strength = _KINK * (before + after - _SINUSOID * load(sums, (direction, 0)))
-        store(tile, (direction, 0), strength)
-        strongest = max(strongest, strength)
-    across, down = load(sums, (_ACROSS, 0)), load(sums, (_DOWN, 0))
-    bend, any_bend = load(sums, (_BEND, 0)), load(sums, (_ANY_BEND, 0))
-    store(tile, (INSIDE, 0), repeat(np.float32(1)))
-    store(tile, (VALLEY, 0), 0.5 * (any_bend + bend))
-    store(tile, (RIDGE, 0), 0.5 * (any_bend - bend))
-    store(tile, (STEP, 0), np.sqrt(across * across + down * down))
-    store(tile, (STRAIGHT, 0), strongest)
+        beside = sums[(direction - 1) % DIRECTIONS] + sums[(direction + 1) % DIRECTIONS]
+        tile[direction] = _KINK * (beside - _SINUSOID * sums[direction])
+        tile[STRAIGHT] = max(tile[STRAIGHT], tile[direction])
+    tile[VALLEY] = 0.5 * (sums[_ANY_BEND] + sums[_BEND])
+    tile[RIDGE] = 0.5 * (sums[_ANY_BEND] - sums[_BEND])
+    tile[STEP] = np.sqrt(sums[_ACROSS] * sums[_ACROSS] + sums[_DOWN] * sums[_DOWN])

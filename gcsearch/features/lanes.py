@@ -1,7 +1,7 @@
 """Sixteen numbers as one value in a kernel, with the arithmetic of a NumPy array.
 
 numba vectorises only the simplest loops by itself. The IR here names no processor: LLVM lowers it
-to whatever registers there are. Arrays are C-contiguous, and no index is checked.
+to whatever registers there are. An array's last axis must be contiguous. No index is checked.
 """
 
 import operator
@@ -35,12 +35,12 @@ class _InRegisters(models.PrimitiveModel):  # type: ignore[misc]
 
 @intrinsic
 def zeros(_typing: Any, shape: Any) -> Any:
-    """A float32 array on the stack, or in registers if it is small. Never call this in a loop."""
-    kind = types.Array(types.float32, len(shape), "C")
+    """An array of float32 `Lanes`, on the stack or in registers. Never call this in a loop."""
+    kind = types.Array(Lanes(types.float32), len(shape), "C")
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         sides = _integers(context, builder, shape, arguments[0])
-        item = context.get_constant(types.intp, 4)
+        item = context.get_constant(types.intp, 4 * LANES)
         *strides, size = accumulate(sides[::-1], builder.mul, initial=item)
         room = builder.alloca(cgutils.int8_t, size)
         room.align = 4 * LANES
@@ -63,20 +63,6 @@ def load(_typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def load_fours(_typing: Any, array: Any, index: Any) -> Any:
-    """The sums of each four floats from ``array[index]`` onward."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        rows = _rows(builder, _address(context, builder, signature, arguments), 4)
-        sums = [builder.load(row, align=1) for row in rows]
-        while len(sums) > 1:
-            sums = list(map(builder.fadd, *_unzip(builder, sums)))
-        return sums[0]
-
-    return Lanes(array.dtype)(array, index), generate
-
-
-@intrinsic
 def store(_typing: Any, array: Any, index: Any, values: Any) -> Any:
     """Write from ``array[index]`` onward, converting as NumPy would."""
 
@@ -91,29 +77,30 @@ def store(_typing: Any, array: Any, index: Any, values: Any) -> Any:
 
 
 @intrinsic
-def add(_typing: Any, array: Any, index: Any, values: Any) -> Any:
-    """Add to the values from ``array[index]`` onward."""
+def sum_fours(_typing: Any, array: Any, index: Any) -> Any:
+    """The sum of each four neighbouring values, in the four `Lanes` from ``array[index]`` on."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments)
-        total = _arithmetic("add")(builder, builder.load(address, align=1), arguments[2])
-        builder.store(total, address, align=1)
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sums = list(map(builder.load, _rows(context, builder, signature, arguments, 4)))
+        while len(sums) > 1:
+            sums = list(map(builder.fadd, *_unzip(builder, sums)))
+        return sums[0]
 
-    return types.void(array, index, Lanes(array.dtype)), generate
+    return array.dtype(array, index), generate
 
 
 @intrinsic
 def transpose(_typing: Any, array: Any, index: Any) -> Any:
-    """Transpose the square of `LANES` rows that starts at ``array[index]``."""
+    """Transpose the square of `LANES` `Lanes` from ``array[index]`` on."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        rows = _rows(builder, _address(context, builder, signature, arguments), LANES)
-        values = [builder.load(row, align=1) for row in rows]
+        rows = _rows(context, builder, signature, arguments, LANES)
+        values = list(map(builder.load, rows))
         for _ in range(LANES.bit_length() - 1):  # Each round turns an index's bits by one place.
             evens, odds = _unzip(builder, values)
             values = evens + odds
         for row, value in zip(rows, values, strict=True):
-            builder.store(value, row, align=1)
+            builder.store(value, row)
 
     return types.void(array, index), generate
 
@@ -126,6 +113,32 @@ def repeat(_typing: Any, number: Any) -> Any:
         return _repeated(builder, arguments[0])
 
     return Lanes(number)(number), generate
+
+
+@intrinsic
+def greatest(_typing: Any, values: Any) -> Any:
+    """The greatest of float `Lanes`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (best,) = arguments
+        for _ in range(LANES.bit_length() - 1):
+            (evens,), (odds,) = _unzip(builder, [best, best])
+            best = _greater(builder, evens, odds)
+        return builder.extract_element(best, cgutils.int32_t(0))
+
+    return values.dtype(values), generate
+
+
+@intrinsic
+def find(_typing: Any, values: Any, number: Any) -> Any:
+    """The first of float `Lanes` that holds ``number``, or else `LANES`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        equal = builder.fcmp_ordered("==", arguments[0], _repeated(builder, arguments[1]))
+        first = builder.cttz(builder.bitcast(equal, ir.IntType(LANES)), cgutils.false_bit)
+        return builder.zext(first, cgutils.intp_t)
+
+    return types.intp(values, values.dtype), generate
 
 
 def _vector(element: Any) -> Any:
@@ -142,10 +155,13 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array = context.make_array(kind)(context, builder, arguments[0])
     index = _integers(context, builder, signature.args[1], arguments[1])
     first = cgutils.get_item_pointer(context, builder, kind, array, index)
+    if isinstance(kind.dtype, Lanes):
+        return first
     return builder.bitcast(first, _vector(context.get_data_type(kind.dtype)).as_pointer())
 
 
-def _rows(builder: Any, first: Any, count: int) -> list[Any]:
+def _rows(context: Any, builder: Any, signature: Any, arguments: Any, count: int) -> list[Any]:
+    first = _address(context, builder, signature, arguments)
     return [builder.gep(first, [cgutils.int32_t(row)]) for row in range(count)]
 
 
@@ -200,6 +216,10 @@ def _exceeds(builder: Any, left: Any, right: Any) -> Any:
     return builder.fcmp_ordered(">", left, right)
 
 
+def _greater(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(_exceeds(builder, left, right), left, right)
+
+
 def _define_for_floats(function: Any, name: str) -> None:
     """Teach numba a function of one `Lanes` that LLVM knows by ``name``."""
     type_callable(function)(lambda _: lambda kind: kind if isinstance(kind, Lanes) else None)
@@ -218,7 +238,7 @@ _define([operator.truediv], _arithmetic("div"))
 _define([operator.and_], ir.IRBuilder.and_)
 _define([operator.gt], _exceeds, types.boolean)
 _define([operator.lt], lambda builder, a, b: _exceeds(builder, b, a), types.boolean)
-_define([max], lambda builder, a, b: builder.select(_exceeds(builder, a, b), a, b))
+_define([max], _greater)
 _define([min], lambda builder, a, b: builder.select(_exceeds(builder, b, a), a, b))
 _define_for_floats(abs, "fabs")
 _define_for_floats(np.sqrt, "sqrt")

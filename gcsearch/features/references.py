@@ -2,10 +2,11 @@
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from gcsearch.features.edges import DIRECTIONS
-from gcsearch.features.lanes import LANES, load, repeat, store, zeros
+from gcsearch.features.lanes import LANES, find, greatest, load, repeat, store
 
 _X, _Y, _MERIT, _CLAIM = range(4)
 _FAR = np.float32(2**40)
@@ -16,30 +17,28 @@ def farthest_points(points: NDArray[np.int32], count: int) -> NDArray[np.int32]:
 
     Each is the farthest from those before it. They repeat once the points run out.
     """
-    table = _table(len(points))
+    table, picks = _table(len(points)), np.empty((count, 2), np.int32)
     table[:_MERIT, : len(points)], table[_MERIT, : len(points)] = points.T, 1
-    return _picks(table, count)
+    _pick(table, picks)
+    return picks
 
 
+@njit(inline="always")
 def contour_points(sites: NDArray[np.int32], count: int) -> NDArray[np.int32]:
     """(x, y) of ``count`` well-spread sites, drawn to contours and kept from the border."""
-    table = _table(len(sites) * sites.shape[1])
+    table, picks = _table(len(sites) * sites.shape[1]), np.empty((count, 2), np.int32)
     _weigh(sites, table)
-    return _picks(table, count)
+    _pick(table, picks)
+    return picks
 
 
+@register_jitable
 def _table(n_points: int) -> NDArray[np.float32]:
     """A column for each point. Those that fill the last `LANES` lie at (0, 0), with least merit."""
     return np.zeros((4, n_points + -n_points % LANES), np.float32)
 
 
-def _picks(table: NDArray[np.float32], count: int) -> NDArray[np.int32]:
-    picks = np.empty((count, 2), np.int32)
-    _pick(table, picks)
-    return picks
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
+@register_jitable(error_model="numpy")
 def _weigh(sites: NDArray[np.int32], table: NDArray[np.float32]) -> None:
     height, width, _ = sites.shape
     total = 0
@@ -62,7 +61,7 @@ def _weigh(sites: NDArray[np.int32], table: NDArray[np.float32]) -> None:
 @njit(cache=True, nogil=True)
 def _pick(table: NDArray[np.float32], picks: NDArray[np.int32]) -> None:
     """Each pick has the greatest claim: merit times squared distance to the picks before it."""
-    bests, pick = zeros((LANES,)), 0
+    pick = 0
     for turn in range(len(picks)):
         x, y, best = table[_X, pick], table[_Y, pick], repeat(np.float32(0))
         for at in range(0, table.shape[1], LANES):
@@ -74,14 +73,9 @@ def _pick(table: NDArray[np.float32], picks: NDArray[np.int32]) -> None:
                 claim = merit * _FAR
             store(table, (_CLAIM, at), claim)
             best = max(best, claim)
-        store(bests, (0,), best)
-        top, pick = bests[0], table.shape[1]
-        for lane in range(LANES):
-            top = max(top, bests[lane])
-        for lane in range(LANES):
-            if bests[lane] == top:
-                at = lane
-                while table[_CLAIM, at] != top:
-                    at += LANES
-                pick = min(pick, at)
+        top = greatest(best)
+        for at in range(0, table.shape[1], LANES):
+            pick = at + find(load(table, (_CLAIM, at)), top)
+            if pick < at + LANES:
+                break
         picks[turn, 0], picks[turn, 1] = table[_X, pick], table[_Y, pick]

@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from gcsearch.errors import InputError
 from gcsearch.features import attributes, edges, load
+from gcsearch.features.lanes import LANES
+from gcsearch.features.planes import padded, resized
 from tests.support import scene
 
 CONTOUR = load("contour")
@@ -48,9 +50,10 @@ def test_references_lie_on_contours():
     "change",
     [
         lambda pixels: cv2.resize(pixels, None, fx=0.8, fy=0.8, interpolation=cv2.INTER_AREA),
+        lambda pixels: cv2.resize(pixels, None, fx=5, fy=5),
         lambda pixels: (pixels * 0.6 + 40).astype(np.uint8),
     ],
-    ids=["smaller", "duller"],
+    ids=["smaller", "larger", "duller"],
 )
 def test_size_and_contrast_change_little(change):
     def gap(one, other):
@@ -59,6 +62,17 @@ def test_size_and_contrast_change_little(change):
 
     pixels = scene("house")[0]
     assert gap(pixels, change(pixels)) < 0.5 * gap(pixels, scene("car")[0])
+
+
+def planes(image):
+    return padded(image)[..., :-LANES]
+
+
+@given(st.tuples(*[st.integers(1, 50)] * 2), st.tuples(*[st.integers(1, 50)] * 2))
+def test_resizing_matches_opencv(shape, size):
+    image = np.random.default_rng(0).uniform(0, 255, (*shape, 3)).astype(np.float32)
+    expected = cv2.resize(image, size).transpose(2, 0, 1)
+    assert_allclose(resized(planes(image), *size), expected, atol=0.01)
 
 
 @pytest.mark.parametrize(("height", "width"), [(1, 1), (3, 5), (2, 16), (2, 35)])
@@ -76,7 +90,7 @@ def test_attribute_map_matches_slow_twin(height, width):
         return values.reshape(-1, height, 4, width, 4).sum(axis=(2, 4))
 
     directions = summed(abs(gradient) * np.maximum(1 - abs(away), 0))
-    sites = edges.attribute_map(grey, colours).transpose(2, 0, 1)
+    sites = edges.attribute_map(planes(grey), planes(colours)).transpose(2, 0, 1)
     assert_allclose(sites[: edges.DIRECTIONS], directions, rtol=0.02, atol=1.01)
     assert_allclose(sites[edges.VALLEY], summed(np.maximum(bend, 0))[0], atol=1.01)
     assert_allclose(sites[edges.RIDGE], summed(np.maximum(-bend, 0))[0], atol=1.01)
