@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 Pixels = NDArray[np.uint8]
 """(height, width, 3), RGB."""
 
+WHOLE_MARKS = 4
+"""The last dimensions of `RegionFeatures`, this many, are set in the whole image's region alone."""
+
 
 @dataclass(frozen=True)
 class Picture:

@@ -57,6 +57,19 @@ def box_of(hit):
     return scene(name, f"test/{file.removesuffix('.jpg')}")[1]
 
 
+def close_up(name, variant):
+    pixels, box = scene(name, variant)
+    left, top, width, height = map(int, box)
+    return pixels[top : top + height, left : left + width]
+
+
+def in_a_corner(name):
+    """A scene of a house with the object at half its size, and the object's box."""
+    pixels, small = np.array(scene("house", "around")[0]), close_up(name, "small")[::2, ::2]
+    pixels[: len(small), : small.shape[1]] = small
+    return pixels, (0, 0, *small.shape[1::-1])
+
+
 def test_labels_alone_find_and_box_the_common_object(photos, no_network):
     hits = unseen(photos.search("bicycle", None))
     assert all("/bicycle/" in hit.key for hit in hits[:5])
@@ -73,6 +86,33 @@ def test_boxes_teach_without_the_network(photos, scenes, booster, no_network):
     photos.train("car", booster=booster)
     best = unseen(photos.search("car", None))[:5]
     assert sum("/car/" in hit.key and overlap(hit.box, box_of(hit)) >= 0.5 for hit in best) >= 3
+
+
+def test_the_whole_image_only_adds_to_images_about_the_object(photos, sql):
+    photos.add({f"!{n}": close_up("bicycle", n) for n in range(4)}, label="bicycle")
+    photos.add({"near": close_up("bicycle", "new"), "far": in_a_corner("bicycle")[0]})
+    assert photos.train("bicycle", examples=4, contexts=1).contexts == 1
+    alone = {hit.key: hit for hit in photos.search("bicycle", None)}
+    assert photos.train("bicycle", examples=4).contexts == 2
+    both = {hit.key: hit for hit in photos.search("bicycle", None)}
+    assert both["near"].score > alone["near"].score
+    assert both["far"].score == alone["far"].score
+    assert all(both[key].score >= hit.score for key, hit in alone.items())
+    assert all(both[key].box == hit.box for key, hit in alone.items())
+
+    scores = pytest.approx({key: hit.score for key, hit in both.items()})
+    assert dict(sql("SELECT key, score FROM gcsearch.scan('bicycle')")) == scores
+    assert photos.locate("bicycle", "near")[0].score == both["near"].score
+    assert photos.explain("bicycle", "near").regions[0].score == alone["near"].score
+    with pytest.raises(gcsearch.InputError, match="at most two contexts"):
+        photos.train("bicycle", contexts=3)
+
+
+def test_small_examples_leave_the_whole_image_out(photos):
+    pixels, box = in_a_corner("car")
+    photos.add(pixels, key="small")
+    photos.label("small", "toy", regions=[gcsearch.Region.from_box(box)])
+    assert photos.train("toy").contexts == 1
 
 
 def test_sql_scans_to_the_same_scores(photos, sql, no_network):
@@ -130,7 +170,7 @@ def test_similarity_needs_no_second_pass(photos, sql, scenes, no_network):
 def test_commands_explain_evaluate_and_compare(cli, scenes, tmp_path):
     image, other = scenes / "test/bicycle/0.jpg", scenes / "train/bicycle/0.jpg"
     explained = cli("explain", "bicycle", image, "--out", tmp_path / "why.png", "--json").json()
-    assert explained["regions"][0]["score"] == pytest.approx(explained["score"])
+    assert 0.5 < explained["regions"][0]["score"] <= explained["score"]
     assert (tmp_path / "why.png").stat().st_size
     assert cli("explain", "--between", other, image, "--out", tmp_path / "near.png").status == 0
     assert cli("evaluate", "car", "--json").json()["average_precision"] > 0.8

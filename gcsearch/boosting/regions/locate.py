@@ -16,11 +16,10 @@ _SAME_OBJECT = 0.4  # Of the smaller of two boxes, the share that the other may 
 
 
 def region_votes(segment: Segment, model: Model) -> NDArray[np.int32]:
-    """(n_images, n_regions). An image's best region has the image's votes."""
-    sums = scan.context_sums(segment, model)[..., : len(segment)]
-    best = scan.totals(sums.max(axis=1, keepdims=True), model).max(axis=(0, 1))
-    votes = np.einsum("c,cri->ir", model.gains, sums)
-    return np.asarray(votes + (best - votes.max(axis=1))[:, None])
+    """(n_images, n_regions). What an image would get for each, with nothing for its whole."""
+    sums = scan.context_sums(segment, model)[0, :, : len(segment)]
+    rest = model.gains[1:] @ model.floors[1:] + model.biases[0, 0]
+    return np.asarray(model.gains[0] * sums.T + rest, np.int32)
 
 
 def locate_regions(segment: Segment, model: Model, enough: float, most: int) -> Detections:
@@ -42,14 +41,18 @@ def locate_regions(segment: Segment, model: Model, enough: float, most: int) -> 
     centres = boxes[:, :2] + model.boxes[0, :2] * boxes[:, 2:]
     halves = model.boxes[0, 2:] * boxes[:, 2:] / 2
     low, high = np.clip([centres - halves, centres + halves], 0, 1) * segment.sizes[images]
-    parts = segment.positions[images, lead, None, :2].repeat(len(model.weights), axis=1)
+    own_votes = votes[images, lead]
+    own_votes[: len(segment)] = scan.votes(segment, model)
+    matched = np.zeros((len(lead), len(model.weights)), np.int16)  # Region 0 is the whole image.
+    matched[:, 0] = lead
+    parts = segment.positions[images[:, None], matched, :2]
     order = np.argsort(images, kind="stable")
     return Detections(
         images[order].astype(np.int32),
-        votes[images, lead][order],
+        own_votes[order],
         np.hstack([low, high - low])[order].astype(np.float32),
         parts[order].astype(np.int16),
-        lead[order, None].repeat(len(model.weights), axis=1).astype(np.int16),
+        matched[order],
     )
 
 

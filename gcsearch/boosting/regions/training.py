@@ -1,4 +1,4 @@
-"""Learn one context of many stumps, which fires on a region that holds the object."""
+"""Learn a context that fires on a region with the object, and one for an image all about it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,12 +14,18 @@ from gcsearch.boosting.postings import pack
 from gcsearch.boosting.regions.examples import Shown, marked, unmarked
 from gcsearch.boosting.samples import Samples
 from gcsearch.errors import InputError
-from gcsearch.records.descriptors import Constellation, RegionFeatures
+from gcsearch.records.descriptors import WHOLE_MARKS, Constellation, RegionFeatures
 from gcsearch.records.learning import Evidence, Example, Model, Negatives
 from gcsearch.settings import TrainingSettings
 
 ROUNDS = 768
 PACE = joint.Pace(negative_step=0.1, positive_step=0.05, stride=16)
+
+_WHOLE_ROUNDS = 256
+_WHOLE_PACE = joint.Pace(negative_step=0.2, positive_step=0.1, stride=16)
+_WHOLE_GAIN = 2
+_WHOLE_FLOOR = 3  # In deviations of the negatives: under it, a small object is at no disadvantage.
+_PROMINENT = 0.5  # The share of its best region's votes that an image about the object has itself.
 
 _MINING_TURNS = 2
 _HARDEST = 100
@@ -39,8 +45,11 @@ def train(
     settings: TrainingSettings,
 ) -> Model:
     """Start from the examples' mean, then mine hard negatives and boost, and again."""
-    if settings.contexts not in (None, 1):
-        raise InputError(f"A model on the {features.name} features has one context: ask for none.")
+    if settings.contexts not in (None, 1, 2):
+        raise InputError(
+            f"A model on the {features.name} features has at most two contexts: ask for 1 to score "
+            "an image by its best region alone, or for 2 to let the whole image count too."
+        )
     rng = np.random.default_rng(settings.seed)
     described = [(one, one.constellation or features.describe(one.pixels)) for one in examples]
     described = [(one, own) for one, own in described if any(own.points)]
@@ -82,9 +91,42 @@ class _Learner:
             votes = self._boost([*self.shown, *found], picks)
 
         others, unseen = self._cross_validate(votes, picks)
+        trusted = np.arange(len(others))
         if unlabelled.any():
-            others = others[trusted_negatives(others, unlabelled, _lead(unseen, others))]
-        return calibrate(self._model(votes), others, _HEAVY_TAIL * _lead(unseen, others))
+            trusted = trusted[trusted_negatives(others, unlabelled, _lead(unseen, others))]
+        lead = _HEAVY_TAIL * _lead(unseen, others[trusted])
+        model = calibrate(self._model(votes), others[trusted], lead)
+        prominent = [one for one in self.shown if self._prominent(one, votes)]
+        if self.settings.contexts == 1 or 2 * len(prominent) < len(self.shown):
+            return model
+        return self._with_whole(model, votes, prominent, trusted)
+
+    def _prominent(self, example: Shown, votes: Votes) -> bool:
+        whole = (example.regions[0] - self.usual) @ votes
+        return bool(whole >= _PROMINENT * self._best(example, votes))
+
+    def _with_whole(
+        self, model: Model, votes: Votes, prominent: Sequence[Shown], trusted: NDArray[np.intp]
+    ) -> Model:
+        """Add a context that reads the whole image alone, and only ever adds votes."""
+        wholes = np.stack([one.regions[0] for one in prominent])
+        positives = Samples(wholes, np.ones((1, len(wholes)), np.float32))
+        negatives = self.background.samples(np.column_stack([trusted, 0 * trusted]), 1)
+        own = self._fit(positives, negatives, _WHOLE_ROUNDS, _WHOLE_PACE)
+        others = negatives.fired[:-1, :-WHOLE_MARKS] @ own[:-WHOLE_MARKS].astype(np.float32)
+        own[-WHOLE_MARKS:] = _WHOLE_ROUNDS // WHOLE_MARKS  # More than another region can make up.
+        floor = _WHOLE_ROUNDS + round(float(others.mean() + _WHOLE_FLOOR * others.std()))
+        both = assemble(
+            np.stack([votes, own]), np.zeros(2, np.int32), model.boxes[[0, 0]], self.features
+        )
+        return replace(
+            both,
+            floors=np.append(model.floors, np.int32(floor)),
+            gains=np.array([1, _WHOLE_GAIN], np.int32),
+            biases=model.biases - _WHOLE_GAIN * floor,
+            midpoint=model.midpoint,
+            spread=model.spread,
+        )
 
     def _company(self, votes: Votes) -> list[Shown]:
         """The few unlabelled regions that are so like a lone example that they join it."""
@@ -124,10 +166,12 @@ class _Learner:
             Samples(np.concatenate([one.positives for one in seen]), shares[None]),
             self.background.samples(picks, 1),
         )
-        rounds = self.settings.rounds or ROUNDS
+        return self._fit(*samples, self.settings.rounds or ROUNDS, PACE)
+
+    def _fit(self, positives: Samples, negatives: Samples, rounds: int, pace: joint.Pace) -> Votes:
         if self.settings.booster == "adaboost":
-            return np.asarray(adaboost.fit(*samples, rounds)[0])
-        return np.asarray(joint.fit(*samples, rounds, PACE)[0])
+            return np.asarray(adaboost.fit(positives, negatives, rounds)[0])
+        return np.asarray(joint.fit(positives, negatives, rounds, pace)[0])
 
     def _best(self, example: Shown, votes: Votes) -> float:
         return float(((example.regions - self.usual) @ votes).max())

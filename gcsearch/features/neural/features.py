@@ -8,7 +8,7 @@ from gcsearch.features.neural.loading import DEFAULT_RESOLUTION, network_for, se
 from gcsearch.features.neural.network import Sight
 from gcsearch.features.neural.patches import RegionPatches, patches_of
 from gcsearch.features.neural.rotations import projected
-from gcsearch.records.descriptors import Constellation, Pixels
+from gcsearch.records.descriptors import WHOLE_MARKS, Constellation, Pixels
 from gcsearch.records.explanation import Cue
 from gcsearch.records.network import NetworkChoices, NetworkSettings
 
@@ -20,8 +20,8 @@ class NeuralFeatures:
     """`RegionFeatures`: two nested cells, a region and its box, in place of a polar grid."""
 
     name = "neural"
-    version = 1
-    dims = 2 * _DIRECTIONS
+    version = 2
+    dims = 2 * _DIRECTIONS + WHOLE_MARKS
     levels = 1
     radii = (0.5,)
 
@@ -42,20 +42,18 @@ class NeuralFeatures:
         signs = [projected(cell, _DIRECTIONS) > 0 for cell in (sight.summaries, sight.means)]
         low, high = np.hsplit(sight.boxes, 2)
         positions = np.rint(255 * np.hstack([(low + high) / 2, high - low])).astype(np.uint8)
-        levels = np.hstack(signs).view(np.uint8)
+        levels = np.pad(np.hstack(signs), ((0, 0), (0, WHOLE_MARKS))).view(np.uint8)
+        levels[0, -WHOLE_MARKS:] = 1
         return Constellation(levels[:count], positions[:count], (count,), patches_of(sight))
 
     def prominence(self, centred: NDArray[np.float32]) -> NDArray[np.float32]:
         """The class token points the way of the main object's patches."""
-        summaries, means = np.hsplit(centred, 2)
+        summaries, means = np.hsplit(centred[:, :-WHOLE_MARKS], 2)
         return np.asarray(means @ summaries[0])
 
     def cues(self) -> list[Cue]:
-        return [
-            Cue(0, 0, size, attribute)
-            for size, attribute in ((1, "box"), (0.7, "region"))
-            for _ in range(_DIRECTIONS)
-        ]
+        box, region, whole = Cue(0, 0, 1, "box"), Cue(0, 0, 0.7, "region"), Cue(0, 0, 1, "whole")
+        return [box] * _DIRECTIONS + [region] * _DIRECTIONS + [whole] * WHOLE_MARKS
 
     def contours(self, pixels: Pixels) -> NDArray[np.float32]:
         return ContourFeatures().contours(pixels)
