@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gcsearch.records.descriptors import Constellation, Segment
 
-_GATHERED = 256  # Images at a time, which bounds the memory on the way.
+_CACHED_BYTES = 2**22  # So much is gathered at a time.
 
 # Multiplying sends the low bit of each byte to a place of its own in the top byte.
 _LOW_BITS, _TO_TOP_BYTE = np.uint64(0x0101010101010101), np.uint64(0x8040201008040201)
@@ -48,13 +48,14 @@ def gather(images: Sequence[Squeezed], sizes: ArrayLike, levels: int) -> Segment
     """The other half of `pack`. A blank image takes a slot with no bit set."""
     points = _common_points([image.points for image in images])
     images = [_padded(image, points) for image in images]
-    n_lists, n_octets = images[0].bits.shape
-    hits = np.empty((n_lists, sum(points), -(-len(images) // 8)), np.uint8)
-    for first in range(0, len(images), _GATHERED):
-        group = [image.bits.ravel() for image in images[first : first + _GATHERED]]
-        group += [np.zeros_like(group[0])] * (-len(group) % 8)
-        squares = cv2.transpose(np.array(group)).view("<u8").reshape(n_lists, n_octets, -1)
-        _transpose_squares(squares, hits, first // 8)
+    bits = [image.bits for image in images] + [np.zeros_like(images[0].bits)] * (-len(images) % 8)
+    n_lists, n_octets = bits[0].shape
+    hits = np.empty((n_lists, sum(points), len(bits) // 8), np.uint8)
+    step = max(1, _CACHED_BYTES // hits[0].size)
+    for lists in (slice(first, first + step) for first in range(0, n_lists, step)):
+        by_image = np.concatenate([own[lists] for own in bits]).reshape(len(bits), -1)
+        squares = cv2.transpose(by_image).view("<u8").reshape(-1, n_octets, len(bits) // 8)
+        _transpose_squares(squares, hits[lists])
     return Segment(
         every_stump(n_lists // levels, levels),
         hits,
@@ -117,15 +118,15 @@ def _padded(image: Squeezed, points: tuple[int, ...]) -> Squeezed:
 
 
 @njit(cache=True, nogil=True)
-def _transpose_squares(squares: NDArray[np.uint64], hits: NDArray[np.uint8], first: int) -> None:
-    """Fill ``hits[:, :, first:]`` from squares with a byte per image and a bit per descriptor."""
-    n_lists, n_descriptors, _ = hits.shape
+def _transpose_squares(squares: NDArray[np.uint64], hits: NDArray[np.uint8]) -> None:
+    """Each square has a byte for each of eight images, and in it a bit for each descriptor."""
+    n_lists, n_descriptors, n_bytes = hits.shape
     for stump in range(n_lists):
         for descriptor in range(n_descriptors):
             octet, shift = descriptor // 8, np.uint64(7 - descriptor % 8)
-            for at in range(squares.shape[2]):
+            for at in range(n_bytes):
                 column = squares[stump, octet, at] >> shift & _LOW_BITS
-                hits[stump, descriptor, np.uintp(first + at)] = column * _TO_TOP_BYTE >> _TOP_BYTE
+                hits[stump, descriptor, at] = column * _TO_TOP_BYTE >> _TOP_BYTE
 
 
 @njit(cache=True, nogil=True)
