@@ -117,7 +117,7 @@ END $$;
 CREATE OR REPLACE FUNCTION gcsearch.is_hidden(doubts jsonb, collection integer, key text)
 RETURNS boolean LANGUAGE plpgsql STABLE STRICT PARALLEL RESTRICTED COST 60 AS $$
 BEGIN
-    IF doubts -> 'queued' @> to_jsonb(collection) AND gcsearch.is_outdated(collection, key) THEN
+    IF (doubts -> 'queued' @> to_jsonb(collection)) IS TRUE AND gcsearch.is_outdated(collection, key) THEN
         RETURN true;
     END IF;
     RETURN NOT gcsearch.passes(doubts -> 'tests' ->> collection::text, key);
