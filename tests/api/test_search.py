@@ -64,13 +64,14 @@ def test_a_scan_reads_only_the_lists_that_its_model_names(url, photos, sql):
     plans = []
     with psycopg.connect(url) as connection:
         connection.add_notice_handler(lambda notice: plans.append(notice.message_primary))
-        connection.execute("ANALYZE; LOAD 'auto_explain'")
+        # Parallel workers would keep their plans to themselves.
+        connection.execute("ANALYZE; LOAD 'auto_explain'; SET max_parallel_workers_per_gather = 0")
         for setting in ("min_duration = 0", "nested_statements = on", "analyze = on"):
             connection.execute(f"SET auto_explain.log_{setting}")
         connection.execute(
             "SET auto_explain.log_format = json; SET auto_explain.log_level = notice"
         )
-        connection.execute("SELECT * FROM gcsearch.scan('bicycle')")
+        scores = connection.execute("SELECT * FROM gcsearch.scan('bicycle')").fetchall()
 
     def nodes(plan):
         return [plan, *(node for child in plan.get("Plans", []) for node in nodes(child))]
@@ -82,8 +83,14 @@ def test_a_scan_reads_only_the_lists_that_its_model_names(url, photos, sql):
         "dim = " in read["Index Cond"] and "value = " in read["Index Cond"] for read in reads
     )
     rows_read = sum(read["Actual Rows"] * read["Actual Loops"] for read in reads)
-    assert rows_read == len(model.stumps) * segments
-    assert rows_read < sql("SELECT count(*) FROM gcsearch.postings")[0][0]
+    assert rows_read == (model.weights != 0).sum() * segments  # Once for each context that asks.
+
+    assert sql(
+        "DELETE FROM gcsearch.postings WHERE (dim, value) NOT IN "
+        "(SELECT * FROM unnest(%s::smallint[], %s::smallint[])) RETURNING dim",
+        *model.stumps.T.tolist(),
+    )
+    assert set(sql("SELECT * FROM gcsearch.scan('bicycle')")) == set(scores)
 
 
 def test_the_same_images_give_the_same_model_however_they_were_added(url, db, scenes):
