@@ -24,6 +24,8 @@ CREATE TABLE gcsearch.images (
     file_mtime_ns bigint,
     UNIQUE (collection_id, key)
 );
+-- A search that starts from the application's rows looks up each key, and a hash finds it soonest.
+CREATE INDEX ON gcsearch.images USING hash (key);
 -- Finds an image's copies, and gives training a sample that depends on content alone.
 CREATE INDEX ON gcsearch.images (collection_id, digest);
 -- These find a folder's images and a moved file. A whole path can be too long for a B-tree.
