@@ -8,7 +8,9 @@ import psycopg
 from gcsearch.records.descriptors import Constellation
 from gcsearch.records.learning import Model
 
-ONE_CORE = "SET max_parallel_workers_per_gather = 0; SET jit = off; SET work_mem = '1GB'"
+_ROOMY = "SET jit = off; SET work_mem = '1GB'"
+ONE_CORE = f"{_ROOMY}; SET max_parallel_workers_per_gather = 0"
+ALL_CORES = f"{_ROOMY}; SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0"
 
 
 def table_bytes(connection: psycopg.Connection, table: str) -> int:

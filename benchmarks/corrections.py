@@ -13,6 +13,7 @@ from playwright.sync_api import Page
 
 import gcsearch
 from benchmarks import harness, protocols
+from benchmarks.catalogue import write_catalogue
 from benchmarks.protocols import Found, Photo, Task
 from tests.web.support import chromium, serving
 
@@ -102,9 +103,7 @@ def main() -> None:
         photos = db.collection()
         photos.add(paths)
         print_gains(photos, task, given.starts)
-        photos.add(
-            harness.write_crops(given.data, server.home / "crops", given.images - len(paths))
-        )
+        photos.add(write_catalogue(given.data, server.home / "crops", given.images - len(paths)))
         print_wait(db, photos, task)
 
 

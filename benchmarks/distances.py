@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import gcsearch
 from benchmarks import harness
+from benchmarks.catalogue import write_catalogue
 from gcsearch.evaluation.metrics import Ranking
 from gcsearch.parallel import CORES, map_ahead
 
@@ -162,7 +163,7 @@ def scale(small: Bench, data: Path) -> None:
     with loaded(data) as large:
         small.photos.train_distances()
         large.photos.train_distances()
-        large.photos.add(harness.write_crops(data, large.home / "crops", 9 * len(keys)))
+        large.photos.add(write_catalogue(data, large.home / "crops", 9 * len(keys)))
         images = large.photos.status().images
         header = "Query", f"ms at {len(keys):,} images", f"at {images:,}", "Growth"
         harness.print_table(header, [row(name, (small, large)) for name in queries])

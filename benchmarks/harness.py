@@ -1,18 +1,17 @@
-"""What the benchmarks share: a scratch server, images, timing and tables."""
+"""What the benchmarks share: a scratch server, timing and tables."""
 
 import argparse
-import itertools
-import random
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-
-from PIL import Image
+from typing import Any
+from unittest.mock import patch
 
 import gcsearch
 from gcsearch.db.embedded import EmbeddedServer
+from gcsearch.workflows import training
 
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
@@ -35,24 +34,6 @@ def scratch_server() -> Iterator[EmbeddedServer]:
             server.stop(immediately=True)
 
 
-def write_crops(data: Path, folder: Path, count: int) -> Path:
-    """Fill a folder with distinct JPEGs, a thousand to a subfolder: seeded crops of the photos."""
-    photos = sorted([*data.glob("caltech101/test/*/*.jpg"), *data.glob("clutter/*/*.jpg")])
-    rng = random.Random(0)
-    rng.shuffle(photos)
-    for number, photo in zip(range(count), itertools.cycle(photos)):
-        with Image.open(photo) as image:
-            left, right = (rng.uniform(0, 0.15) * image.width for _ in range(2))
-            top, bottom = (rng.uniform(0, 0.15) * image.height for _ in range(2))
-            crop = image.convert("RGB").crop(
-                (left, top, image.width - right, image.height - bottom)
-            )
-        path = folder / f"{number // 1000:03}" / f"{number:06}.jpg"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        crop.save(path, quality=90, comment=str(number))
-    return folder
-
-
 def seconds(job: Callable[[], object]) -> float:
     """The time that one run takes."""
     start = time.perf_counter()
@@ -63,6 +44,20 @@ def seconds(job: Callable[[], object]) -> float:
 def best_seconds(job: Callable[[], object], runs: int = 4) -> float:
     """The shortest of several runs, which is a warm one."""
     return min(seconds(job) for _ in range(runs))
+
+
+def time_training(train: Callable[[], object]) -> tuple[float, float]:
+    """Seconds on the clock before the scan starts, and from then on."""
+
+    def note_start(*args: Any) -> None:
+        marks.append(time.perf_counter())
+        score_collection(*args)
+
+    score_collection, marks = training.score_collection, [time.perf_counter()]
+    with patch.object(training, "score_collection", note_start):
+        train()
+    start, scan = marks
+    return scan - start, time.perf_counter() - scan
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 from sklearn.metrics import roc_auc_score
 
 import gcsearch
-from benchmarks.harness import arguments, print_table, scratch_server
+from benchmarks.harness import arguments, print_table, scratch_server, time_training
 from benchmarks.protocols import FEW
 from gcsearch.boosting import joint
 from gcsearch.boosting.samples import Samples
-from gcsearch.workflows import training
 
 Result = TypeVar("Result")
 
@@ -63,20 +62,6 @@ def main() -> None:
             [[model.examples, model.negatives, f"{learning:.2f}", f"{scanning:.2f}"]],
         )
     compare_boosters(*max(fit.call_args_list, key=lambda call: call.args[2]).args)
-
-
-def time_training(train: Callable[[], object]) -> tuple[float, float]:
-    """Seconds on the clock before the scan starts, and from then on."""
-
-    def note_start(*args: Any) -> None:
-        marks.append(time.perf_counter())
-        score_collection(*args)
-
-    score_collection, marks = training.score_collection, [time.perf_counter()]
-    with patch.object(training, "score_collection", note_start):
-        train()
-    start, scan = marks
-    return scan - start, time.perf_counter() - scan
 
 
 def compare_boosters(positives: Samples, negatives: Samples, rounds: int) -> None:

@@ -19,7 +19,9 @@ import psycopg
 from numpy.typing import NDArray
 from psycopg.conninfo import make_conninfo
 from psycopg.pq import ExecStatus
-from psycopg.sql import Identifier, quote
+
+from benchmarks.harness import seconds
+from benchmarks.scale.bench import MODEL, Bench, Figures
 
 FILTERS = {"100%": "shop < 1000", "10%": "shop < 100", "0.1%": "shop < 1"}
 OURS, HNSW, EXACT = "gcsearch", "pgvector HNSW", "pgvector exact"
@@ -38,16 +40,31 @@ class Contender:
     recall: float = 1.0
 
 
-class Shop:
-    """A table with a row for each image of a collection, with and without vectors."""
+def measure(bench: Bench, vectors: NDArray[np.float32]) -> Figures:
+    """For each filter, contender and protocol; then with many clients, and after a restart."""
+    shop = Shop(bench.url, vectors)
+    shop.build()
+    figures: Figures = {}
+    by_filter = {passing: shop.contenders(condition) for passing, condition in FILTERS.items()}
+    for passing, contenders in by_filter.items():
+        for name, contender in contenders.items():
+            figures[f"{name} {passing} recall"] = contender.recall
+            figures[f"{name} {passing} prepared"] = shop.median_seconds(contender, prepared=True)
+            figures[f"{name} {passing} simple"] = shop.median_seconds(contender, prepared=False)
+    for name in (OURS, HNSW):
+        contender = by_filter["10%"][name]
+        figures[f"{name} clients"] = shop.transactions_per_second(contender, bench.server.bin)
+        bench.restart()
+        figures[f"{name} restarted"] = shop.first_seconds(contender)
+    return figures
 
-    def __init__(self, url: str, collection: str, model: str, vectors: NDArray[np.float32]) -> None:
+
+class Shop:
+    """A table with a row for each image of the collection, with and without vectors."""
+
+    def __init__(self, url: str, vectors: NDArray[np.float32]) -> None:
         """``vectors`` is (n_images, dims), in the order of the keys."""
         self._url = url
-        self._collection = collection
-        self._hits = f"gcsearch.search({quote(model)}, {quote(collection)})"
-        self._table = Identifier(f"{collection}_products").as_string()
-        self._peer_table = Identifier(f"{collection}_embedded_products").as_string()
         self._vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
     def build(self) -> None:
@@ -56,41 +73,37 @@ class Shop:
         shops = np.random.default_rng(0).permutation(count) % 1000
         header = np.array([dims, 0], ">i2").tobytes()
         with self._session({"maintenance_work_mem": "1GB"}) as connection:
-            keys = connection.execute(
-                "SELECT key FROM gcsearch.images "
-                "WHERE collection_id = gcsearch.collection_id(%s) ORDER BY key",
-                [self._collection],
-            ).fetchall()
+            keys = connection.execute("SELECT key FROM gcsearch.images ORDER BY key").fetchall()
             connection.execute(
-                f"CREATE TABLE {self._peer_table} "
+                "CREATE TABLE embedded_products "
                 f"(sku text PRIMARY KEY, shop integer, price integer, embedding vector({dims}))"
             )
-            with connection.cursor().copy(f"COPY {self._peer_table} FROM STDIN BINARY") as copy:
+            with connection.cursor().copy("COPY embedded_products FROM STDIN BINARY") as copy:
                 copy.set_types(["text", "int4", "int4", "bytea"])
                 for (key,), shop, vector in zip(keys, shops.tolist(), self._vectors, strict=True):
                     copy.write_row((key, shop, 100, header + vector.astype(">f4").tobytes()))
-            connection.execute(f"""
-                CREATE TABLE {self._table} AS SELECT sku, shop, price FROM {self._peer_table};
-                ALTER TABLE {self._table} ADD PRIMARY KEY (sku);
-                CREATE INDEX ON {self._table} (shop);
-                CREATE INDEX ON {self._peer_table} (shop);
-                CREATE INDEX ON {self._peer_table} USING hnsw (embedding vector_ip_ops)""")
+            connection.execute("""
+                CREATE TABLE products AS SELECT sku, shop, price FROM embedded_products;
+                ALTER TABLE products ADD PRIMARY KEY (sku);
+                CREATE INDEX ON products (shop);
+                CREATE INDEX ON embedded_products (shop);
+                CREATE INDEX ON embedded_products USING hnsw (embedding vector_ip_ops)""")
             connection.execute(
-                f"VACUUM ANALYZE {self._table}, {self._peer_table}, "
+                "VACUUM ANALYZE products, embedded_products, "
                 "gcsearch.images, gcsearch.scores, gcsearch.segments, gcsearch.scored_segments"
             )
 
     def contenders(self, condition: str) -> dict[str, Contender]:
         """The three ways to answer, for one of `FILTERS`."""
         ours = (
-            f"SELECT p.sku, p.price, s.score FROM {self._hits} s JOIN {self._table} p "
+            f"SELECT p.sku, p.price, s.score FROM gcsearch.search('{MODEL}') s JOIN products p "
             f"ON p.sku = s.key WHERE {condition} ORDER BY s.score DESC LIMIT {LIMIT}"
         )
         # Adding zero keeps the planner from the HNSW index.
         exact = Contender(self._nearest(condition, " + 0"), {"jit": "off"})
         return {OURS: Contender([ours], {}), HNSW: self._tuned(condition, exact), EXACT: exact}
 
-    def median_seconds(self, contender: Contender, prepared: bool, duration: float = 1) -> float:
+    def median_seconds(self, contender: Contender, prepared: bool) -> float:
         """The time of one statement and its round trip, through bare libpq."""
         statements = contender.statements
         times: list[float] = []
@@ -100,7 +113,7 @@ class Shop:
             texts = [statement.encode() for statement in statements]
             for name, text in zip(names, texts, strict=True):
                 libpq.prepare(name, text)
-            end = time.perf_counter() + duration
+            end = time.perf_counter() + 0.5
             while time.perf_counter() < end or len(times) < 3 * QUERY_VECTORS:
                 for name, text in zip(names, texts, strict=True):
                     start = time.perf_counter()
@@ -110,13 +123,15 @@ class Shop:
                         raise RuntimeError(result.get_error_message())
         return statistics.median(times)
 
-    def transactions_per_second(
-        self, contender: Contender, programs: Path, prepared: bool, duration: int = 5
-    ) -> float:
-        """Under pgbench, from the folder ``programs``, with `CLIENTS` clients."""
+    def first_seconds(self, contender: Contender) -> float:
+        """The time of a new session's first statement."""
+        with self._session(contender.settings) as connection:
+            return seconds(lambda: connection.execute(contender.statements[0]))
+
+    def transactions_per_second(self, contender: Contender, programs: Path) -> float:
+        """Prepared, under pgbench from the folder ``programs``, with `CLIENTS` clients."""
         command: list[str | Path] = [programs / "pgbench", "--no-vacuum", "--jobs=2"]
-        command += [f"--client={CLIENTS}", f"--time={duration}"]
-        command += [f"--protocol={'prepared' if prepared else 'simple'}"]
+        command += [f"--client={CLIENTS}", "--time=4", "--protocol=prepared"]
         with tempfile.TemporaryDirectory() as folder:
             for number, statement in enumerate(contender.statements):
                 script = Path(folder) / f"{number}.sql"
@@ -133,7 +148,7 @@ class Shop:
         literals = (",".join(f"{value:.4f}" for value in vector) for vector in asked)
         return [
             f"SELECT sku, price, (embedding <#> '[{literal}]'){suffix} AS distance "
-            f"FROM {self._peer_table} WHERE {condition} ORDER BY distance LIMIT {LIMIT}"
+            f"FROM embedded_products WHERE {condition} ORDER BY distance LIMIT {LIMIT}"
             for literal in literals
         ]
 
