@@ -1,5 +1,7 @@
 """Draw an explanation whose descriptors are regions: where the votes lie, and the best regions."""
 
+from itertools import islice
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -15,7 +17,7 @@ from gcsearch.imaging.explained import (
     Panel,
 )
 from gcsearch.records.descriptors import Features, Pixels
-from gcsearch.records.explanation import Explanation
+from gcsearch.records.explanation import Explanation, VotedRegion
 from gcsearch.records.labels import Box
 
 
@@ -28,13 +30,18 @@ def draw_regions(explanation: Explanation, pixels: Pixels, features: Features) -
     sheet = Panel(Image.new("RGB", (size[0] * OVERSAMPLING, size[1] * OVERSAMPLING), PAPER))
 
     verdict = f"Score {explanation.score:.3f}, {'a' if explanation.match else 'no'} match"
+    if explanation.score > explanation.regions[0].score:
+        verdict += ", helped by the whole image"
     views = {f"{verdict}: the box": photo, "The votes of the regions, the more the bluer": votes}
     whole = Box(0, 0, explanation.width, explanation.height)
     for column, (caption, image) in enumerate(views.items()):
         panel = Panel.of(image, explanation.width, whole, (half, height))
         panel.frame(explanation.box)
         sheet.paste(panel, GAP + column * (half + GAP), 0, caption)
-    for column, region in enumerate(explanation.regions[:CLOSE_UPS]):
+    best: dict[Box, VotedRegion] = {}
+    for region in explanation.regions:
+        best.setdefault(region.box, region)  # A region and its larger part often share a box.
+    for column, region in enumerate(islice(best.values(), CLOSE_UPS)):
         panel = Panel.of(photo, explanation.width, region.box, (TILE, TILE))
         panel.frame(region.box)
         caption = f"Region {column + 1}: score {region.score:.3f}"

@@ -90,14 +90,16 @@ def test_boxes_teach_without_the_network(photos, scenes, booster, no_network):
 
 def test_the_whole_image_only_adds_to_images_about_the_object(photos, sql):
     photos.add({f"!{n}": close_up("bicycle", n) for n in range(4)}, label="bicycle")
+    assert photos.train("bicycle", examples=4).contexts == 1  # Too few negatives, so far.
+    photos.add({f"house {n}": scene("house", n)[0] for n in range(80)}, label="house")
     photos.add({"near": close_up("bicycle", "new"), "far": in_a_corner("bicycle")[0]})
     assert photos.train("bicycle", examples=4, contexts=1).contexts == 1
     alone = {hit.key: hit for hit in photos.search("bicycle", None)}
     assert photos.train("bicycle", examples=4).contexts == 2
     both = {hit.key: hit for hit in photos.search("bicycle", None)}
-    assert both["near"].score > alone["near"].score
-    assert both["far"].score == alone["far"].score
-    assert all(both[key].score >= hit.score for key, hit in alone.items())
+    gains = {key: both[key].score - hit.score for key, hit in alone.items()}
+    assert gains["near"] > gains["far"] >= 0
+    assert min(gains.values()) == np.median(list(gains.values())) == 0
     assert all(both[key].box == hit.box for key, hit in alone.items())
 
     scores = pytest.approx({key: hit.score for key, hit in both.items()})
@@ -107,8 +109,7 @@ def test_the_whole_image_only_adds_to_images_about_the_object(photos, sql):
     with pytest.raises(gcsearch.InputError, match="at most two contexts"):
         photos.train("bicycle", contexts=3)
 
-
-def test_small_examples_leave_the_whole_image_out(photos):
+    # An example that is small in its frame says nothing of whole images.
     pixels, box = in_a_corner("car")
     photos.add(pixels, key="small")
     photos.label("small", "toy", regions=[gcsearch.Region.from_box(box)])
@@ -229,6 +230,7 @@ def test_unusable_weights_make_no_collection(db, folder, file, content, cause):
     [
         (["--features", "neural", "--resolution", 14], "from 112 to 1344"),
         (["--features", "neural", "--weights", "/no/such/folder"], "There is no folder"),
+        (["--features", "neural", "--weights", __file__], "give the folder"),
         (["--resolution", 224], "add `--features neural`"),
     ],
 )

@@ -25,6 +25,7 @@ _WHOLE_ROUNDS = 256
 _WHOLE_PACE = joint.Pace(negative_step=0.2, positive_step=0.1, stride=16)
 _WHOLE_GAIN = 2
 _WHOLE_FLOOR = 3  # In deviations of the negatives: under it, a small object is at no disadvantage.
+_WHOLE_NEGATIVES = 100  # Fewer would be learned by heart, and leave the floor too low.
 _PROMINENT = 0.5  # The share of its best region's votes that an image about the object has itself.
 
 _MINING_TURNS = 2
@@ -97,7 +98,8 @@ class _Learner:
         lead = _HEAVY_TAIL * _lead(unseen, others[trusted])
         model = calibrate(self._model(votes), others[trusted], lead)
         prominent = [one for one in self.shown if self._prominent(one, votes)]
-        if self.settings.contexts == 1 or 2 * len(prominent) < len(self.shown):
+        enough = 2 * len(prominent) >= len(self.shown) and len(trusted) >= _WHOLE_NEGATIVES
+        if self.settings.contexts == 1 or not enough:
             return model
         return self._with_whole(model, votes, prominent, trusted)
 

@@ -27,6 +27,11 @@ class Weights:
     @classmethod
     def find(cls, source: str) -> "Weights":
         """A folder, or else a model on the hub, which is downloaded once. No pickle ever is."""
+        if Path(source).expanduser().is_file():
+            raise WeightsError(
+                f"The weights {source!r} are a file: give the folder that holds {_CONFIG} and "
+                f"{_TENSORS}."
+            )
         folder = Path(source) if Path(source).is_dir() else _from_hub(source)
         if missing := _missing(folder):
             raise WeightsError(
