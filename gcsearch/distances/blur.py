@@ -73,6 +73,7 @@ class BlurPatches:
     dims = _DIMS
     usual_distance = 83.0
     cost_scale = 1.0
+    voters = 4
 
     def describe(self, pixels: Pixels) -> Patches:
         pixels = _at_common_area(pixels)

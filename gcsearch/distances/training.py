@@ -81,6 +81,7 @@ def learn(
     spread: Spread,
     progress: Progress,
     cost_scale: float = 1,
+    voters: int = voting.UNTRAINED_VOTERS,
 ) -> Learned:
     """Learn one group's weights. Without a ``tuning`` from an earlier group, find one too."""
     features, every = patches.features, np.ones((1, sum(counts)), np.uint8)
@@ -104,7 +105,9 @@ def learn(
     references = np.flatnonzero(triplets.counts)
     if tuning is None:
         costs = [cost_scale * cost for cost in _COSTS]
-        cost, temperature = _validate(triplets, usual, references, budget, costs, labels, spread)
+        cost, temperature = _validate(
+            triplets, usual, references, budget, costs, labels, voters, spread
+        )
     else:
         cost, temperature = tuning.cost, tuning.temperature
     steps = solve(triplets, usual, references, budget, cost, _TOLERANCE)
@@ -115,7 +118,7 @@ def learn(
         learned = np.einsum("ipm,im->ip", gaps, weights.levels, dtype=np.float32)
         equal = np.einsum("ipm,m->ip", gaps, leading(counts), dtype=np.float64)
         near = fair_nearness(learned * weights.scales[:, None], equal)
-        tuning = Tuning(cost, temperature, near, near / float(np.median(reaches(totals))))
+        tuning = Tuning(cost, temperature, voters, near, near / float(np.median(reaches(totals))))
     return Learned(weights, tuning, int(triplets.counts.sum()), passes)
 
 
@@ -126,6 +129,7 @@ def _validate(
     budget: float,
     costs: Sequence[float],
     labels: Labels,
+    voters: int,
     spread: Spread,
 ) -> tuple[float, float]:
     """The C that best ranks the sources of held-out references, and the temperature there."""
@@ -143,8 +147,8 @@ def _validate(
             order = np.argsort(distances)
             ranks = np.flatnonzero(order < triplets.same[reference]) + 1
             precision += np.mean(np.arange(1, len(ranks) + 1) / ranks)
-            ranked = voting.contenders(distances[order], [labels[i] for i in sources[order]])
-            cases.append((ranked, labels[reference]))
+            names = [labels[i] for i in sources[order]]
+            cases.append((voting.contenders(distances[order], names, voters), labels[reference]))
         return precision, voting.fit_temperature(cases)
 
     precisions, temperatures = zip(*spread("Choosing C", trial, len(costs)), strict=True)

@@ -8,11 +8,9 @@ from numpy.typing import NDArray
 
 CONTENDERS = 6
 """Only the labels of the nearest neighbours compete: this many."""
-VOTERS = 4
-"""A label's distance is the mean over its nearest images: up to this many."""
 STRANGER = 1.1
 """The distance of the rival "none of these", which takes the confidence of an unlike image."""
-UNTRAINED_TEMPERATURE = 0.033
+UNTRAINED_TEMPERATURE, UNTRAINED_VOTERS = 0.033, 4
 _USUAL_TEMPERATURE = 0.015
 
 
@@ -24,15 +22,20 @@ class Contender(NamedTuple):
     voters: list[int]
 
 
-def contenders(distances: NDArray[np.float64], labels: Sequence[Iterable[str]]) -> list[Contender]:
-    """The labels in contention, best first, given neighbours that are sorted nearest first."""
+def contenders(
+    distances: NDArray[np.float64], labels: Sequence[Iterable[str]], n_voters: int
+) -> list[Contender]:
+    """The labels in contention, best first, given neighbours that are sorted nearest first.
+
+    A label's distance is the mean over its nearest images: up to ``n_voters``.
+    """
     voters: dict[str, list[int]] = {}
     for neighbour, names in enumerate(labels):
         for name in sorted(names):
             if name in voters or len(voters) < CONTENDERS:
                 voters.setdefault(name, []).append(neighbour)
     return sorted(
-        Contender(float(distances[near[:VOTERS]].mean()), name, near[:VOTERS])
+        Contender(float(distances[near[:n_voters]].mean()), name, near[:n_voters])
         for name, near in voters.items()
     )
 

@@ -52,6 +52,10 @@ class PatchFeatures(Protocol):
     def cost_scale(self) -> float:
         """Multiplies the values of C that are tried. Few features with few mistakes need more."""
 
+    @property
+    def voters(self) -> int:
+        """`Tuning.voters`. The less a class varies under these patches, the more it pays to ask."""
+
     def describe(self, pixels: Pixels) -> Patches:
         """Describe an image of any size. Safe from threads."""
 
@@ -79,6 +83,8 @@ class Tuning:
         C, the price of a triplet that misses its margin.
     temperature
         The lead in distance that makes one label e times as likely as another.
+    voters
+        A label's distance is the mean over its nearest images: up to this many.
     near
         The distance at which an image without learned weights is put from the probes nearest it.
     usual_scale
@@ -87,5 +93,6 @@ class Tuning:
 
     cost: float
     temperature: float
+    voters: int
     near: float
     usual_scale: float

@@ -34,11 +34,14 @@ def evaluate_distances(
     examples, held_out = _split(store, on)
     examples, patches = with_patches(store, examples)
     held_out, queries = with_patches(store, held_out)
-    counts, places = patch_features(store).counts, _places_in_class(examples)
+    kind = patch_features(store)
+    counts, places = kind.counts, _places_in_class(examples)
     names = sorted({name for image in examples + held_out for name in image.labels})
     over_cores = partial(spread, store.connector.executor, progress)
 
-    def measure(chosen: NDArray[np.intp], weights: Weights) -> tuple[list[list[int]], float]:
+    def measure(
+        chosen: NDArray[np.intp], weights: Weights, voters: int
+    ) -> tuple[list[list[int]], float]:
         """The confusion matrix and the mean AP."""
         features, labels = patches.features[chosen], [set(examples[i].labels) for i in chosen]
 
@@ -46,7 +49,7 @@ def evaluate_distances(
             target = Targets(queries.features[query, None], counts)
             distances = target.weighted_from(features, weights)[:, 0]
             order = np.argsort(distances, kind="stable")
-            label = voting.contenders(distances[order], [labels[i] for i in order])[0].label
+            label = voting.contenders(distances[order], [labels[i] for i in order], voters)[0].label
             wanted = [not own.isdisjoint(held_out[query].labels) for own in labels]
             mixed = any(wanted) and not all(wanted)
             return label, Ranking.of(-distances, wanted).average_precision if mixed else None
@@ -75,10 +78,12 @@ def evaluate_distances(
             None,
             over_cores,
             progress,
-            patch_features(store).cost_scale,
+            kind.cost_scale,
+            kind.voters,
         )
-        confusion, mean_ap = measure(chosen, learned.weights)
-        plain, plain_ap = measure(chosen, equal_weights(subset.features, 1.0))
+        confusion, mean_ap = measure(chosen, learned.weights, kind.voters)
+        equal = equal_weights(subset.features, 1.0)
+        plain, plain_ap = measure(chosen, equal, voting.UNTRAINED_VOTERS)
         curve.append(Quality(size, _accuracy(confusion), mean_ap, _accuracy(plain), plain_ap))
     return DistanceEvaluation(
         len(examples), len(held_out), curve[-1].accuracy, mean_ap, names, confusion, curve

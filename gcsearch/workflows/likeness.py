@@ -36,15 +36,17 @@ def classify(store: Store, query: Query, path: str | None, exact: bool) -> Class
     """Let the nearest labelled images vote."""
     with store.connector.transaction() as tx:
         near = _neighbours(tx, store, query, None if exact else 0, None, True)
-        temperature = tx.row("distances.state", collection=store.id).temperature
-    ranked = voting.contenders(np.array([n.distance for n in near]), [n.labels for n in near])
+        state = tx.row("distances.state", collection=store.id)
+    distances = np.array([one.distance for one in near])
+    ranked = voting.contenders(distances, [one.labels for one in near], state.voters)
     if not ranked:
         raise NotFoundError(
             f"Collection {store.name!r} has no labelled image to go by: "
             "label examples of each class."
         )
     voters = tuple(near[at] for at in ranked[0].voters)
-    return Classification(path, ranked[0].label, voting.confidence(ranked, temperature), voters)
+    confidence = voting.confidence(ranked, state.temperature)
+    return Classification(path, ranked[0].label, confidence, voters)
 
 
 def classify_files(

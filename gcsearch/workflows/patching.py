@@ -14,7 +14,7 @@ from gcsearch.db.transaction import Transaction
 from gcsearch.distances.blur import BlurPatches
 from gcsearch.distances.matching import Targets
 from gcsearch.distances.scales import scaled_equally, untrained_scale
-from gcsearch.distances.voting import UNTRAINED_TEMPERATURE
+from gcsearch.distances.voting import UNTRAINED_TEMPERATURE, UNTRAINED_VOTERS
 from gcsearch.errors import InputError, ServerError
 from gcsearch.imaging.decode import decode
 from gcsearch.parallel import batched, map_ahead
@@ -100,6 +100,7 @@ def _start(tx: Transaction, store: Store) -> None:
         counts=list(kind.counts),
         usual_scale=untrained_scale(kind),
         temperature=UNTRAINED_TEMPERATURE,
+        voters=UNTRAINED_VOTERS,
     )
 
 

@@ -45,7 +45,15 @@ def train_distances(store: Store, progress: Progress) -> DistanceTraining:
         labels, tuning = [image.labels for image in members], groups[0].tuning if groups else None
         groups.append(
             training.learn(
-                patches, counts, labels, probes, tuning, over_cores, progress, kind.cost_scale
+                patches,
+                counts,
+                labels,
+                probes,
+                tuning,
+                over_cores,
+                progress,
+                kind.cost_scale,
+                kind.voters,
             )
         )
         weighted.append((members, groups[-1].weights))

@@ -173,7 +173,11 @@ CREATE OR REPLACE FUNCTION gcsearch.classify(
     key text, collection text DEFAULT 'default', exact boolean DEFAULT false)
 RETURNS TABLE (label text, confidence double precision, neighbours text[])
 LANGUAGE plpgsql STABLE ROWS 1 AS $$
+DECLARE
+    tuning gcsearch.patch_sets;
 BEGIN
+    SELECT * INTO tuning FROM gcsearch.patch_sets s
+    WHERE s.collection_id = gcsearch.collection_id(collection);
     RETURN QUERY
         WITH ranked AS (
             SELECT n.*, row_number() OVER (ORDER BY n.distance, n.key COLLATE "C") AS place
@@ -188,12 +192,11 @@ BEGIN
                     SELECT * FROM ranked r WHERE (
                         SELECT l.present FROM gcsearch.labels l
                         WHERE l.image_id = r.image_id AND l.name = c.name)
-                    ORDER BY r.place LIMIT 4) r) v
+                    ORDER BY r.place LIMIT tuning.voters) r) v
         )
         SELECT best.name, 1 / (
-            SELECT sum(exp(greatest(least((best.distance - rival.distance) / s.temperature, 500), -500)))
-            FROM (SELECT v.distance FROM votes v UNION ALL SELECT 1.1) rival, gcsearch.patch_sets s
-            WHERE s.collection_id = gcsearch.collection_id(collection)), best.keys
+            SELECT sum(exp(greatest(least((best.distance - rival.distance) / tuning.temperature, 500), -500)))
+            FROM (SELECT v.distance FROM votes v UNION ALL SELECT 1.1) rival), best.keys
         FROM votes best ORDER BY best.distance, best.name COLLATE "C" LIMIT 1;
     IF NOT FOUND THEN
         RAISE 'Collection % has no labelled image to go by: label examples of each class.',

@@ -4,9 +4,10 @@ CREATE TABLE gcsearch.patch_sets (
     collection_id integer PRIMARY KEY REFERENCES gcsearch.collections ON DELETE CASCADE,
     version integer NOT NULL,
     counts integer[] NOT NULL,  -- features per image, of each kind
-    -- The next four are those of gcsearch.records.patches.Tuning. The last two need a training.
+    -- The next five are those of gcsearch.records.patches.Tuning. The last two need a training.
     usual_scale double precision NOT NULL,
     temperature double precision NOT NULL CHECK (temperature > 0),
+    voters integer NOT NULL CHECK (voters > 0),
     cost double precision,
     near double precision,
     probes bigint[] NOT NULL DEFAULT '{}'  -- the images that later ones are set against

@@ -4,8 +4,8 @@ SELECT s.*, EXISTS (
 FROM (SELECT) one LEFT JOIN gcsearch.patch_sets s ON s.collection_id = %(collection)s
 
 -- name: start
-INSERT INTO gcsearch.patch_sets (collection_id, version, counts, usual_scale, temperature)
-VALUES (%(collection)s, %(version)s, %(counts)s, %(usual_scale)s, %(temperature)s)
+INSERT INTO gcsearch.patch_sets (collection_id, version, counts, usual_scale, temperature, voters)
+VALUES (%(collection)s, %(version)s, %(counts)s, %(usual_scale)s, %(temperature)s, %(voters)s)
 ON CONFLICT DO NOTHING
 
 -- name: backlog
@@ -39,8 +39,8 @@ ON CONFLICT (image_id) DO UPDATE SET (scale, levels) = (excluded.scale, excluded
 
 -- name: write_tuning
 UPDATE gcsearch.patch_sets
-SET (usual_scale, temperature, cost, near, probes)
-    = (%(usual_scale)s, %(temperature)s, %(cost)s, %(near)s, %(probes)b::bigint[])
+SET (usual_scale, temperature, voters, cost, near, probes)
+    = (%(usual_scale)s, %(temperature)s, %(voters)s, %(cost)s, %(near)s, %(probes)b::bigint[])
 WHERE collection_id = %(collection)s
 
 -- name: images

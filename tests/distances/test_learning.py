@@ -124,7 +124,7 @@ def test_groups_are_bounded_and_keep_classmates_together(sizes):
 
 def test_a_label_is_as_far_as_the_mean_of_its_nearest_four():
     labels = [["cat"], ["dog"], ["dog", "pet"], ["dog"], ["dog"], ["cat"], ["dog"]]
-    ranked = voting.contenders(np.array([0.6, 0.7, 0.7, 0.7, 0.8, 1.0, 1.0]), labels)
+    ranked = voting.contenders(np.array([0.6, 0.7, 0.7, 0.7, 0.8, 1.0, 1.0]), labels, 4)
     assert [(one.label, round(one.distance, 3), one.voters) for one in ranked] == [
         ("pet", 0.7, [2]),
         ("dog", 0.725, [1, 2, 3, 4]),

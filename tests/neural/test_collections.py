@@ -165,7 +165,11 @@ def test_similarity_needs_no_second_pass(photos, sql, scenes, no_network):
     near = photos.similar(key=key, limit=5)
     assert all("/house/" in one.key for one in near)
     assert sql("SELECT key FROM gcsearch.similar_to(%s, 5)", key) == [(one.key,) for one in near]
-    assert sql("SELECT label FROM gcsearch.classify(%s)", key) == [("house",)]
+    vote = photos.classify(key=key)
+    assert (vote.label, len(vote.neighbours)) == ("house", 8)  # Once trained, all of them vote.
+    assert sql("SELECT * FROM gcsearch.classify(%s)", key) == [
+        ("house", pytest.approx(vote.confidence), [one.key for one in vote.neighbours])
+    ]
 
 
 def test_commands_explain_evaluate_and_compare(cli, scenes, tmp_path):

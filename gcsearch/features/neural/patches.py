@@ -25,6 +25,7 @@ class RegionPatches:
     dims = _HALF + 2
     usual_distance = 103.0
     cost_scale = 64.0
+    voters = 16
 
     def __init__(self, look: Callable[[Pixels], Sight]) -> None:
         self._look = look
