@@ -64,7 +64,7 @@ def main() -> None:
     compare_boosters(*max(fit.call_args_list, key=lambda call: call.args[2]).args)
 
 
-def compare_boosters(positives: Samples, negatives: Samples, rounds: int) -> None:
+def compare_boosters(positives: Samples, negatives: Samples, rounds: int, pace: joint.Pace) -> None:
     """Fit the training's longest boosting problem again. LightGBM's data sets are built untimed."""
     fired = np.concatenate([positives.fired, negatives.fired])
     labels = np.arange(len(fired)) < len(positives.fired)
@@ -89,7 +89,7 @@ def compare_boosters(positives: Samples, negatives: Samples, rounds: int) -> Non
     candidates = [a | b | c | d for a, b, c, d in itertools.product(*CHOICES)]
     fastest = min(candidates, key=lambda settings: with_lightgbm(settings, TRIED_ON)[0])
     theirs, boosters = with_lightgbm(fastest, None)
-    runs = (cpu_seconds(joint.fit, positives, negatives, rounds) for _ in range(RUNS))
+    runs = (cpu_seconds(joint.fit, positives, negatives, rounds, pace) for _ in range(RUNS))
     ours, votes = min(runs, key=lambda run: run[0])
 
     print(

@@ -22,11 +22,16 @@ SHARING = 0.9
 
 
 class Pace(NamedTuple):
-    """The two steps, and the rounds for which one measurement of the gains serves."""
+    """The two steps, and the rounds for which one measurement of the gains serves.
+
+    With a ``pool``, contexts choose among the same few stumps: one for each round so far, and
+    ``pool`` times the square root of the votes cast. A scan fetches one list for each.
+    """
 
     negative_step: float = NEGATIVE_STEP
     positive_step: float = POSITIVE_STEP
     stride: int = 1
+    pool: float | None = None
 
 
 USUAL_PACE = Pace()
@@ -44,13 +49,32 @@ def fit(
             slopes, rates = hits - alarms, (hits + alarms) / 2
             # The fall in squared error that each regression stump gives, signed like its slope.
             gains = slopes * np.abs(slopes) / (rates * (1 - rates) + SMOOTHING) * (votes == 0)
-        stumps = share_stumps(gains, SHARING)
+        if pace.pool is None:
+            stumps = share_stumps(gains, SHARING)
+        else:
+            size = turn + int(pace.pool * np.sqrt((turn + 1) * len(contexts)))
+            stumps = pool_stumps(gains, np.asarray(votes.any(axis=0)), size)
         signs = np.sign(gains[contexts, stumps])
         votes[contexts, stumps] += signs.astype(np.int8)
         gains[contexts, stumps] = 0
         positives = positives.reweighted(stumps, np.exp(-pace.positive_step * signs))
         negatives = negatives.reweighted(stumps, np.exp(pace.negative_step * signs))
     return votes
+
+
+def pool_stumps(gains: NDArray[np.float32], pool: NDArray[np.bool_], size: int) -> NDArray[np.intp]:
+    """Each context's best stump in the ``pool``, once that has been widened to at most ``size``.
+
+    Greedy: the stump that adds most to what the contexts can gain, against their best, goes first.
+    """
+    worth, pool = np.abs(gains), pool.copy()
+    worth /= worth.max(axis=1, keepdims=True) + np.float32(1e-12)
+    extra = np.maximum(worth - (worth * pool).max(axis=1, keepdims=True), 0)
+    for _ in range(size - pool.sum()):
+        stump = extra.sum(axis=0).argmax()
+        pool[stump] = True
+        extra = np.maximum(extra - extra[:, stump, None], 0)
+    return np.asarray(np.where(pool, worth, -1).argmax(axis=1))
 
 
 @njit(cache=True, nogil=True)

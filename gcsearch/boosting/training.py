@@ -45,6 +45,10 @@ DRAFTS = ((16, 0.2), (24, 0.05), (32, 0.01))
 """The models that only serve to re-match and to mine hard negatives: their rounds, and the share
 of unlabelled images that each spares for the next one to judge."""
 
+POOLED = joint.Pace(negative_step=0.85, positive_step=0.03, pool=8)
+"""Halves the lists that a scan fetches. Drafts go without, as they then tell worse which unlabelled
+images hold the object, and so do the `paper` features, which share stumps as published."""
+
 MOST_EXAMPLES = 500
 MOST_INSTANCES = 96
 """Features at points take fewer examples, since each is described anew, and mirrored."""
@@ -169,8 +173,9 @@ class _Learner:
             positives, picks = parts.match(votes), mined[trusted[mined[:, 0]]]
 
         held_out = aside(partial(trial.run, positives, picks, boost, trusted))
+        pace = joint.USUAL_PACE if features.name == "paper" else POOLED
         votes = self._boost(
-            positives.samples, background.samples(picks, n_contexts), rounds, in_colour
+            positives.samples, background.samples(picks, n_contexts), rounds, in_colour, pace
         )
         model = assemble(votes, parts.views, positives.boxes, features)
         others = background.responses(model)[..., trusted]
@@ -179,7 +184,12 @@ class _Learner:
         return calibrate(model, _votes(others, model), held_out.result().lead)
 
     def _boost(
-        self, positives: Samples, negatives: Samples, rounds: int, in_colour: bool
+        self,
+        positives: Samples,
+        negatives: Samples,
+        rounds: int,
+        in_colour: bool,
+        pace: joint.Pace = joint.USUAL_PACE,
     ) -> NDArray[np.int8]:
         if not in_colour:
             grey = np.repeat(
@@ -187,9 +197,9 @@ class _Learner:
             )
             positives = replace(positives, fired=positives.fired * grey)
             negatives = replace(negatives, fired=negatives.fired * grey)
-        booster = adaboost if self.settings.booster == "adaboost" else joint
-        votes: NDArray[np.int8] = booster.fit(positives, negatives, rounds)
-        return votes
+        if self.settings.booster == "adaboost":
+            return adaboost.fit(positives, negatives, rounds)
+        return joint.fit(positives, negatives, rounds, pace)
 
     def _trial(self, instances: Sequence[Instance]) -> Trial:
         shots = [instance.shot for instance in instances]

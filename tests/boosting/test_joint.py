@@ -63,3 +63,19 @@ def test_a_context_gets_a_new_stump_each_round_while_there_are_any(rounds, seed)
     votes = joint.fit(noise(rng, 20, 2), noise(rng, 90, 2), rounds)
     assert np.abs(votes).max() == 1
     assert (np.abs(votes).sum(axis=1) == min(rounds, 70)).all()
+
+
+def test_a_pool_first_takes_the_stump_that_adds_most_for_all_contexts():
+    gains = np.array([[0.5, 1, 0.9, 0], [0.5, 0, -0.9, 1], [4, 0, 0, 0]], np.float32)
+    pool = np.array([True, False, False, False])
+    chosen = [joint.pool_stumps(gains, pool, size).tolist() for size in (1, 2, 4)]
+    assert chosen == [[0, 0, 0], [2, 2, 0], [1, 3, 0]]
+
+
+@given(st.integers(1, 30), st.integers(1, 12), SEEDS)
+def test_a_pool_bounds_the_distinct_stumps_and_leaves_no_context_out(rounds, n_contexts, seed):
+    rng = np.random.default_rng(seed)
+    samples = noise(rng, 20, n_contexts), noise(rng, 90, n_contexts)
+    votes = joint.fit(*samples, rounds, joint.Pace(pool=1))
+    assert votes.any(axis=0).sum() < rounds + np.sqrt(rounds * n_contexts)
+    assert votes.any(axis=1).all()
