@@ -36,7 +36,7 @@ class ContourFeatures:
     """See docs/method.md."""
 
     name = "contour"
-    version = 4
+    version = 5
     working_area = 256 * 256
     dims = len(CELLS) * attributes.COUNT
     levels = 1
