@@ -112,6 +112,15 @@ BEGIN
     RETURN (SELECT m.threshold FROM gcsearch.models m WHERE m.id = version);
 END $$;
 
+-- True, or an error. The usual collection, which is not attached, costs a single statement.
+CREATE OR REPLACE FUNCTION gcsearch.is_searchable(collection text)
+RETURNS boolean LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+BEGIN
+    PERFORM FROM gcsearch.collections c LEFT JOIN gcsearch.attachments a ON a.collection_id = c.id
+    WHERE c.name = collection AND a.collection_id IS NULL;
+    RETURN FOUND OR gcsearch.say_if_behind(gcsearch.collection_id(collection));
+END $$;
+
 -- Every image's score and box. The planner inlines this into the caller's query and picks the
 -- index on scores or the one on keys. It can only while there is no SET clause, no ORDER BY, and
 -- no condition inside the UNION ALL. OFFSET 0 keeps a subquery there: the planner can push a join
@@ -127,8 +136,7 @@ LANGUAGE sql STABLE PARALLEL RESTRICTED AS $$
         (SELECT * FROM gcsearch.unstored_scores(model, collection) OFFSET 0)) s
     JOIN gcsearch.live_images i ON i.revision = s.revision
     WHERE s.model_id = (SELECT gcsearch.model_id(model, collection)) AND s.rank = 0
-        AND i.collection_id = (SELECT gcsearch.collection_id(collection))
-        AND (SELECT gcsearch.say_if_behind(gcsearch.collection_id(collection)))
+        AND (SELECT gcsearch.is_searchable(collection))
 $$;
 
 -- The objects found in one image, best first. parts: [{"context": c, "x": x, "y": y}, ...]
