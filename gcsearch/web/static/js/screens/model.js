@@ -109,7 +109,7 @@ function matchedParts(name, hits) {
     heading(
       "h2",
       "Matched parts",
-      "Where the model’s parts fit in its best hits, and which edges they test.",
+      "Where the model’s parts fit in its best hits, and why.",
     ),
     h("div.strip", {}, tiles),
     h("div.explanation", {}, drawn),
