@@ -1,36 +1,31 @@
-"""Learn a context that fires on a region with the object, and one for an image all about it."""
+"""Learn a context of many stumps, which fires on a region that holds the object."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gcsearch.boosting import adaboost, joint
+from gcsearch.boosting import joint, mining
 from gcsearch.boosting.assembly import assemble
-from gcsearch.boosting.calibration import FOLDS, MOST_SUSPECTS, calibrate, trusted_negatives
+from gcsearch.boosting.calibration import FOLDS, MOST_SUSPECTS, trusted_negatives
 from gcsearch.boosting.negatives import FEWEST, Background, Picks
 from gcsearch.boosting.postings import pack
 from gcsearch.boosting.regions.examples import Shown, marked, unmarked
+from gcsearch.boosting.regions.whole import FEWEST_NEGATIVES, with_whole
 from gcsearch.boosting.samples import Samples
 from gcsearch.errors import InputError
-from gcsearch.records.descriptors import WHOLE_MARKS, Constellation, RegionFeatures
+from gcsearch.records.descriptors import Constellation, RegionFeatures
 from gcsearch.records.learning import Evidence, Example, Model, Negatives
 from gcsearch.settings import TrainingSettings
 
 ROUNDS = 768
 PACE = joint.Pace(negative_step=0.1, positive_step=0.05, stride=16)
 
-_WHOLE_ROUNDS = 256
-_WHOLE_PACE = joint.Pace(negative_step=0.2, positive_step=0.1, stride=16)
-_WHOLE_GAIN = 2
-_WHOLE_FLOOR = 3  # In deviations of the negatives: under it, a small object is at no disadvantage.
-_WHOLE_NEGATIVES = 100  # Fewer would be learned by heart, and leave the floor too low.
-_PROMINENT = 0.5  # The share of its best region's votes that an image about the object has itself.
-
 _MINING_TURNS = 2
 _HARDEST = 100
 _COMPARED_NEGATIVES = 48
+_PROMINENT = 0.5  # The share of its best region's votes that an image about the object has itself.
 _UNSEEN_SHARE = 1 / 3  # Of its own votes, a lone example leaves this much to others of its kind.
 _HEAVY_TAIL = 1.35  # Related objects lie far out among the negatives, so a match needs more votes.
 _COMPANY, _ALIKE = 4, 0.6  # How many images may join it, from this share of the way up to those.
@@ -45,7 +40,7 @@ def train(
     features: RegionFeatures,
     settings: TrainingSettings,
 ) -> Model:
-    """Start from the examples' mean, then mine hard negatives and boost, and again."""
+    """Find the regions that show the object, and learn those."""
     if settings.contexts not in (None, 1, 2):
         raise InputError(
             f"A model on the {features.name} features has at most two contexts: ask for 1 to score "
@@ -63,72 +58,51 @@ def train(
     if bare := [own.levels for one, own in described if not one.regions]:
         shown += unmarked(bare, shown, others, features)
     usual = others.mean(axis=(0, 1), dtype=np.float32)
-    return _Learner(shown, background, usual, features, settings).learn()
+    learner = _Learner(shown, background, usual, features, settings)
+    return mining.learn(learner, background, np.empty((0, 2), np.intp), _MINING_TURNS, _HARDEST)
 
 
-@dataclass(frozen=True)
 class _Learner:
-    shown: Sequence[Shown]
-    background: Background
-    usual: NDArray[np.float32]
-    features: RegionFeatures
-    settings: TrainingSettings
+    """`mining.Learner`. The first draft is the examples' mean, which also says whom to trust."""
 
-    def learn(self) -> Model:
-        unlabelled = self.background.unlabelled
-        votes, found = self._mean(self.shown), []
-        if len(self.shown) == 1 and unlabelled.any():
-            found = self._company(votes)
-            votes = self._mean([*self.shown, *found])
-        others = self._votes_of_negatives(votes)
-        safe = ~unlabelled | (others <= np.quantile(others, 1 - MOST_SUSPECTS))
-        picks = np.empty((0, 2), np.intp)
-        for _ in range(_MINING_TURNS):
-            draft = self._model(votes)
-            hardest = self.background.hardest(
-                draft, *self.background.matches(draft), safe, _HARDEST
+    def __init__(
+        self,
+        shown: Sequence[Shown],
+        background: Background,
+        usual: NDArray[np.float32],
+        features: RegionFeatures,
+        settings: TrainingSettings,
+    ) -> None:
+        self.shown, self.background, self.usual = shown, background, usual
+        self.features, self.settings = features, settings
+        self.taught = list(shown)
+        if len(shown) == 1 and background.unlabelled.any():
+            self.taught += self._company(self._mean(shown))
+        others = self._votes_of_negatives(self._mean(self.taught))
+        self.safe = ~background.unlabelled | (others <= np.quantile(others, 1 - MOST_SUSPECTS))
+
+    def draft(self, turn: int, picks: Picks) -> mining.Draft:
+        votes = self._boost(self.taught, picks) if turn else self._mean(self.taught)
+        return mining.Draft(self._model(votes), lambda _: self.safe)
+
+    def finish(self, picks: Picks, trusted: NDArray[np.bool_]) -> mining.Fit:
+        votes, unlabelled = self._boost(self.taught, picks), self.background.unlabelled
+        model, (others, unseen) = self._model(votes), self._cross_validate(votes, picks)
+        if unlabelled.any():  # Mining spared far more of them than can hold the object.
+            trusted = trusted_negatives(others, unlabelled, _lead(unseen, others))
+        wholes = [one.regions[0] for one in self.shown if self._prominent(one, votes)]
+        enough = 2 * len(wholes) >= len(self.shown) and trusted.sum() >= FEWEST_NEGATIVES
+        if enough and self.settings.contexts != 1:
+            booster = self.settings.booster
+            model = with_whole(
+                model, np.stack(wholes), self.background, trusted, self.features, booster
             )
-            picks = np.concatenate([picks, hardest])
-            votes = self._boost([*self.shown, *found], picks)
-
-        others, unseen = self._cross_validate(votes, picks)
-        trusted = np.arange(len(others))
-        if unlabelled.any():
-            trusted = trusted[trusted_negatives(others, unlabelled, _lead(unseen, others))]
-        lead = _HEAVY_TAIL * _lead(unseen, others[trusted])
-        model = calibrate(self._model(votes), others[trusted], lead)
-        prominent = [one for one in self.shown if self._prominent(one, votes)]
-        enough = 2 * len(prominent) >= len(self.shown) and len(trusted) >= _WHOLE_NEGATIVES
-        if self.settings.contexts == 1 or not enough:
-            return model
-        return self._with_whole(model, votes, prominent, trusted)
+        # The threshold is set for the best region alone, so that a small object can reach it.
+        return mining.Fit(model, others[trusted], _HEAVY_TAIL * _lead(unseen, others[trusted]))
 
     def _prominent(self, example: Shown, votes: Votes) -> bool:
         whole = (example.regions[0] - self.usual) @ votes
         return bool(whole >= _PROMINENT * self._best(example, votes))
-
-    def _with_whole(
-        self, model: Model, votes: Votes, prominent: Sequence[Shown], trusted: NDArray[np.intp]
-    ) -> Model:
-        """Add a context that reads the whole image alone, and only ever adds votes."""
-        wholes = np.stack([one.regions[0] for one in prominent])
-        positives = Samples(wholes, np.ones((1, len(wholes)), np.float32))
-        negatives = self.background.samples(np.column_stack([trusted, 0 * trusted]), 1)
-        own = self._fit(positives, negatives, _WHOLE_ROUNDS, _WHOLE_PACE)
-        others = negatives.fired[:-1, :-WHOLE_MARKS] @ own[:-WHOLE_MARKS].astype(np.float32)
-        own[-WHOLE_MARKS:] = _WHOLE_ROUNDS // WHOLE_MARKS  # More than another region can make up.
-        floor = _WHOLE_ROUNDS + round(float(others.mean() + _WHOLE_FLOOR * others.std()))
-        both = assemble(
-            np.stack([votes, own]), np.zeros(2, np.int32), model.boxes[[0, 0]], self.features
-        )
-        return replace(
-            both,
-            floors=np.append(model.floors, np.int32(floor)),
-            gains=np.array([1, _WHOLE_GAIN], np.int32),
-            biases=model.biases - _WHOLE_GAIN * floor,
-            midpoint=model.midpoint,
-            spread=model.spread,
-        )
 
     def _company(self, votes: Votes) -> list[Shown]:
         """The few unlabelled regions that are so like a lone example that they join it."""
@@ -164,23 +138,18 @@ class _Learner:
     def _boost(self, seen: Sequence[Shown], picks: Picks) -> Votes:
         counts = [len(one.positives) for one in seen]
         shares = np.repeat(np.reciprocal(counts, dtype=np.float32), counts)
-        samples = (
-            Samples(np.concatenate([one.positives for one in seen]), shares[None]),
-            self.background.samples(picks, 1),
+        positives = Samples(np.concatenate([one.positives for one in seen]), shares[None])
+        negatives, rounds = self.background.samples(picks, 1), self.settings.rounds or ROUNDS
+        return np.asarray(
+            mining.boost(self.settings.booster, positives, negatives, rounds, PACE)[0]
         )
-        return self._fit(*samples, self.settings.rounds or ROUNDS, PACE)
-
-    def _fit(self, positives: Samples, negatives: Samples, rounds: int, pace: joint.Pace) -> Votes:
-        if self.settings.booster == "adaboost":
-            return np.asarray(adaboost.fit(positives, negatives, rounds)[0])
-        return np.asarray(joint.fit(positives, negatives, rounds, pace)[0])
 
     def _best(self, example: Shown, votes: Votes) -> float:
         return float(((example.regions - self.usual) @ votes).max())
 
     def _votes_of_negatives(self, votes: Votes) -> NDArray[np.int32]:
         model = self._model(votes)
-        sums = self.background.matches(model)[0][0, 0].astype(np.int32)
+        sums = self.background.responses(model)[0, 0].astype(np.int32)
         return np.asarray(sums + model.biases[0, 0])
 
     def _model(self, votes: Votes) -> Model:
