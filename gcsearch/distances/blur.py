@@ -14,7 +14,7 @@ from gcsearch.distances.edges import edge_channels, edge_points
 from gcsearch.distances.embedding import embed
 from gcsearch.distances.products import product
 from gcsearch.records.descriptors import Pixels
-from gcsearch.records.patches import Patches
+from gcsearch.records.patches import Patches, Recipe
 
 Floats = NDArray[np.float32]
 
@@ -72,8 +72,7 @@ class BlurPatches:
     counts = _POINTS, _POINTS, _COLOUR_POINTS
     dims = _DIMS
     usual_distance = 83.0
-    cost_scale = 1.0
-    voters = 4
+    recipe = Recipe(margin=1, cost_scale=1, voters=4)
 
     def describe(self, pixels: Pixels) -> Patches:
         pixels = _at_common_area(pixels)

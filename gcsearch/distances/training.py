@@ -14,7 +14,7 @@ from gcsearch.distances.scales import fair_nearness, leading, reaches
 from gcsearch.distances.solver import Floats, solve
 from gcsearch.distances.triplets import Spread, Triplets, choose_triplets
 from gcsearch.errors import InputError
-from gcsearch.records.patches import Patches, Tuning, Weights
+from gcsearch.records.patches import Patches, Recipe, Tuning, Weights
 from gcsearch.records.results import Progress
 
 Labels = Sequence[Collection[str]]
@@ -80,8 +80,7 @@ def learn(
     tuning: Tuning | None,
     spread: Spread,
     progress: Progress,
-    cost_scale: float = 1,
-    voters: int = voting.UNTRAINED_VOTERS,
+    recipe: Recipe,
 ) -> Learned:
     """Learn one group's weights. Without a ``tuning`` from an earlier group, find one too."""
     features, every = patches.features, np.ones((1, sum(counts)), np.uint8)
@@ -97,14 +96,13 @@ def learn(
     usual = (np.maximum(gaps.sum(axis=1, dtype=np.float32) / n_apart[:, None], 1)).astype(
         np.float32
     )
-    # The margin is one standard deviation of the distances under equal weights.
     deviation = np.std((totals / usual.sum(axis=1, keepdims=True))[totals > 0])
-    budget = 1 / np.clip(deviation, 0.02, 0.2)
+    budget, voters = 1 / (recipe.margin * np.clip(deviation, 0.02, 0.2)), recipe.voters
 
     triplets = choose_triplets(patches, counts, _alike(labels), usual, spread)
     references = np.flatnonzero(triplets.counts)
     if tuning is None:
-        costs = [cost_scale * cost for cost in _COSTS]
+        costs = [recipe.cost_scale * cost for cost in _COSTS]
         cost, temperature = _validate(
             triplets, usual, references, budget, costs, labels, voters, spread
         )

@@ -27,6 +27,24 @@ class Patches(NamedTuple):
     embedding: NDArray[np.uint8]
 
 
+class Recipe(NamedTuple):
+    """How weights are best learned for one way of describing images.
+
+    Attributes
+    ----------
+    margin
+        In standard deviations of the distances under equal weights.
+    cost_scale
+        Multiplies the values of C that are tried. Few features with few mistakes need more.
+    voters
+        As in `Tuning`. The less a class varies, the more of its images it pays to ask.
+    """
+
+    margin: float
+    cost_scale: float
+    voters: int
+
+
 class PatchFeatures(Protocol):
     """A way to describe images by patches. Every image gets the same number of each kind."""
 
@@ -49,12 +67,7 @@ class PatchFeatures(Protocol):
         """The mean distance from a feature to the nearest one in an unrelated photo."""
 
     @property
-    def cost_scale(self) -> float:
-        """Multiplies the values of C that are tried. Few features with few mistakes need more."""
-
-    @property
-    def voters(self) -> int:
-        """`Tuning.voters`. The less a class varies under these patches, the more it pays to ask."""
+    def recipe(self) -> Recipe: ...
 
     def describe(self, pixels: Pixels) -> Patches:
         """Describe an image of any size. Safe from threads."""

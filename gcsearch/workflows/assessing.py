@@ -71,17 +71,9 @@ def evaluate_distances(
         probes = Targets(subset.features[training.choose_probes(len(chosen))], counts)
         labels = [examples[i].labels for i in chosen]
         learned = training.learn(
-            subset,
-            counts,
-            labels,
-            probes,
-            None,
-            over_cores,
-            progress,
-            kind.cost_scale,
-            kind.voters,
+            subset, counts, labels, probes, None, over_cores, progress, kind.recipe
         )
-        confusion, mean_ap = measure(chosen, learned.weights, kind.voters)
+        confusion, mean_ap = measure(chosen, learned.weights, kind.recipe.voters)
         equal = equal_weights(subset.features, 1.0)
         plain, plain_ap = measure(chosen, equal, voting.UNTRAINED_VOTERS)
         curve.append(Quality(size, _accuracy(confusion), mean_ap, _accuracy(plain), plain_ap))

@@ -45,15 +45,7 @@ def train_distances(store: Store, progress: Progress) -> DistanceTraining:
         labels, tuning = [image.labels for image in members], groups[0].tuning if groups else None
         groups.append(
             training.learn(
-                patches,
-                counts,
-                labels,
-                probes,
-                tuning,
-                over_cores,
-                progress,
-                kind.cost_scale,
-                kind.voters,
+                patches, counts, labels, probes, tuning, over_cores, progress, kind.recipe
             )
         )
         weighted.append((members, groups[-1].weights))

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import Bounds, LinearConstraint, minimize
 
 from gcsearch.distances import training, triplets, voting
+from gcsearch.distances.blur import BlurPatches
 from gcsearch.distances.matching import Targets
 from gcsearch.distances.solver import solve
 from gcsearch.records.patches import EMBEDDING_BITS, Patches
@@ -98,6 +99,7 @@ def test_weight_goes_to_the_telling_features_and_beats_equal_weights():
         None,
         in_turn,
         no_progress,
+        BlurPatches.recipe,
     )
     assert (learned.weights.levels.argmax(axis=1) == 0).mean() > 0.9
     assert learned.passes < 12

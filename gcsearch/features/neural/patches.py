@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from gcsearch.features.neural.network import Sight
 from gcsearch.features.neural.rotations import projected
 from gcsearch.records.descriptors import Pixels
-from gcsearch.records.patches import EMBEDDING_BITS, Patches
+from gcsearch.records.patches import EMBEDDING_BITS, Patches, Recipe
 
 _REGIONS = 15
 _HALF = 192
@@ -24,8 +24,7 @@ class RegionPatches:
     counts = (_REGIONS,) * len(kinds)
     dims = _HALF + 2
     usual_distance = 103.0
-    cost_scale = 64.0
-    voters = 16
+    recipe = Recipe(margin=2, cost_scale=16, voters=16)
 
     def __init__(self, look: Callable[[Pixels], Sight]) -> None:
         self._look = look
