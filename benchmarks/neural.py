@@ -149,10 +149,12 @@ def similar(bench: Bench) -> None:
 def scan(bench: Bench) -> None:
     """One core. pgvector gets the least that the patch peer needs: one product per patch."""
     task = bench.task("small")
-    photos, name = bench.collection("scan", task), task.names[0]
+    photos, name = bench.collection("scan", task), "scene"
     photos.add([photo.path for photo in task.test])
     photos.compact()
-    photos.train(name)
+    # An object that fills the frame gives the larger kind of model, with both contexts.
+    photos.label(task.test[0].path, name)
+    print(photos.train(name), end="\n\n")
     status, rows = photos.status(), {}
     grids = [neural_peers.look(photo.path)[0].patches for photo in task.test[:VECTOR_SAMPLE]]
     sample = [Constellation(g.reshape(-1, g.shape[2]), None, (g[..., 0].size,)) for g in grids]
