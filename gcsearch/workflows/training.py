@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gcsearch.boosting import training
-from gcsearch.boosting.postings import every_stump, pack, unpack
+from gcsearch.boosting.postings import every_stump, gather, squeeze, unpack
 from gcsearch.boosting.training import MOST_EXAMPLES
 from gcsearch.db import models, segments
 from gcsearch.db.labels import regions_from
@@ -156,7 +156,8 @@ def _load(tx: Transaction, store: Store, rows: list[Any]) -> tuple[Negatives, li
         sizes = [image.shape[1::-1] for image in pixels.values()]
         stored = _stored_constellations(tx, store, list(pixels))
         described = map_ahead(lambda i: stored.get(i) or features.describe(pixels[i]), pixels)
-        postings.append(pack(list(described), sizes, features.levels))
+        squeezed = [squeeze(one, features.levels) for one in described]
+        postings.append(gather(squeezed, sizes, features.levels))
 
     used = [row for row in rows if row.id in places]
     negatives = Negatives(
