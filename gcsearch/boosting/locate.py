@@ -1,7 +1,7 @@
 """Find where in each image a model's object is, and whether there are more.
 
-A score lets every context match wherever it likes. A box needs them to agree, so each view and
-scale is matched again, with every context tied to a common centre by a spring.
+A score lets every context match wherever it likes. A box needs them to agree, so the likeliest
+views and scales are matched again, with each context tied to a common centre by a spring.
 
 Images lie along the last axis, as in the posting lists, so that each step is one vector loop over
 all of them. Lengths are in an image's sqrt(width * height).
@@ -27,6 +27,9 @@ FURTHER_ODDS = 1 / 8
 
 STIFFNESS = 0.3
 """What straying by one radius costs a context, as a share of its weights' magnitudes."""
+
+TRIES = 6
+"""The pairs of view and scale that are matched again."""
 
 TOLERANCE = 0.7
 """How far, in radii, two guesses at a centre may lie apart and mean one object."""
@@ -128,14 +131,15 @@ def _best_objects(search: _Search, scales: NDArray[np.intp], model: Model) -> _O
     """In each slot, the object that the contexts of one view and scale agree on best."""
     best, where = scan.match_per_scale(search.sums, scales)
     each = np.arange(len(search.slots))
-    merits = np.empty((*model.biases.shape, len(each)))
-    boxes = np.empty((4, *merits.shape))
-    for view, scale in np.ndindex(model.biases.shape):
+    totals = scan.totals(best, model)
+    tried = totals >= np.sort(totals.reshape(-1, len(each)), axis=0)[-TRIES:][0]
+    merits, boxes = np.zeros(totals.shape), np.zeros((4, *totals.shape))
+    for view, scale in np.argwhere(tried.any(axis=2)):
         contexts = np.flatnonzero(model.views == view)
         merits[view, scale], boxes[:, view, scale], where[contexts, scale] = _agree(
             search, model, contexts, scale, scales[scale : scale + 2], where[contexts, scale]
         )
-    merits += model.biases[..., None]
+    merits = np.where(tried, merits + model.biases[..., None], -np.inf)
     views, chosen = np.divmod(merits.reshape(-1, len(each)).argmax(axis=0), len(model.radii))
 
     # Near-equal tries at one place are blended, which finds sizes between two scales.
@@ -149,7 +153,7 @@ def _best_objects(search: _Search, scales: NDArray[np.intp], model: Model) -> _O
     strong = search.sums[contexts, descriptors, columns] >= model.floors[contexts]
     matched = np.full((len(model.views), len(each)), -1, np.int16)
     matched[contexts, columns] = np.where(strong, descriptors, -1)
-    return _Objects(search.slots, scan.totals(best, model).max(axis=(0, 1)), blended, matched)
+    return _Objects(search.slots, totals.max(axis=(0, 1)), blended, matched)
 
 
 def _agree(
