@@ -45,10 +45,6 @@ DRAFTS = ((16, 0.2), (24, 0.05), (32, 0.01))
 """The models that only serve to re-match and to mine hard negatives: their rounds, and the share
 of unlabelled images that each spares for the next one to judge."""
 
-POOLED = joint.Pace(negative_step=0.85, positive_step=0.03, pool=8)
-"""Halves the lists that a scan fetches. Drafts go without, as they then tell worse which unlabelled
-images hold the object, and so do the `paper` features, which share stumps as published."""
-
 MOST_EXAMPLES = 500
 MOST_INSTANCES = 96
 """Features at points take fewer examples, since each is described anew, and mirrored."""
@@ -173,7 +169,7 @@ class _Learner:
             positives, picks = parts.match(votes), mined[trusted[mined[:, 0]]]
 
         held_out = aside(partial(trial.run, positives, picks, boost, trusted))
-        pace = joint.USUAL_PACE if features.name == "paper" else POOLED
+        pace = joint.USUAL_PACE if features.name == "paper" else _pooled(len(instances))
         votes = self._boost(
             positives.samples, background.samples(picks, n_contexts), rounds, in_colour, pace
         )
@@ -207,6 +203,15 @@ class _Learner:
         sides, frames = [shot.sides[0] for shot in shots], [shot.frame for shot in shots]
         examples = pack(sides, frames, self.features.levels)
         return Trial(examples, images % FOLDS, self.background, self.features)
+
+
+def _pooled(n_instances: int) -> joint.Pace:
+    """Halves the lists that a scan fetches. The fewer the instances, the sooner learned by heart.
+
+    Drafts go without a pool, as they would tell worse which unlabelled images hold the object. The
+    `paper` features share stumps as published.
+    """
+    return joint.Pace(negative_step=0.85, positive_step=0.002 * n_instances, pool=8)
 
 
 def _votes(responses: scan.Sums, model: Model) -> NDArray[np.int32]:
