@@ -22,9 +22,6 @@ FEWEST = 24
 VARIED = 100
 """Fewer negatives than this may lack fine texture, which would then pass for an object."""
 
-HARDEST = 25
-"""The images from which each context takes its best match, at each turn of mining."""
-
 CORRECTION = 4.0
 """What a descriptor weighs when a user has marked its image as wrong."""
 
@@ -74,7 +71,7 @@ class Background:
         best: scan.Sums,
         where: NDArray[np.int16],
         trusted: NDArray[np.bool_],
-        count: int = HARDEST,
+        count: int,
     ) -> Picks:
         """Of a model's `matches`, each context's best in ``trusted`` images and all corrections."""
         # The view's total counts too, so that contexts mend the mistakes of the whole model.

@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Sequence, Sized
-from dataclasses import dataclass, replace
+from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Protocol, TypeVar
@@ -11,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from gcsearch.boosting import adaboost, joint, scan
+from gcsearch.boosting import joint, mining, scan
 from gcsearch.boosting.assembly import assemble, weigh_contexts, weigh_views
-from gcsearch.boosting.calibration import FOLDS, Trial, calibrate, trusted_negatives
+from gcsearch.boosting.calibration import FOLDS, Outcome, Trial, trusted_negatives
 from gcsearch.boosting.correspondence import Correspondence
 from gcsearch.boosting.discovery import discover, found_in, whole_frames
 from gcsearch.boosting.instances import Instance, Shot, index, shoot, transplant
-from gcsearch.boosting.negatives import Background, gather
+from gcsearch.boosting.negatives import Background, Picks, gather
 from gcsearch.boosting.postings import pack
 from gcsearch.boosting.regions import training as regions_training
 from gcsearch.boosting.samples import Samples
@@ -44,6 +45,9 @@ DIMS_PER_STUMP = 32
 DRAFTS = ((16, 0.2), (24, 0.05), (32, 0.01))
 """The models that only serve to re-match and to mine hard negatives: their rounds, and the share
 of unlabelled images that each spares for the next one to judge."""
+
+HARDEST = 25
+"""The images from which each context takes its best match, at each turn of mining."""
 
 MOST_EXAMPLES = 500
 MOST_INSTANCES = 96
@@ -91,18 +95,21 @@ def _train_on_points(
     marked, unmarked = _describe(examples, features)
     shots = [*(instance.shot for instance in marked), *unmarked]
     background = gather(negatives, [shot.pixels for shot in shots], features, rng)
-    learner = _Learner(background, features, settings, rng)
+
+    def learn(instances: Sequence[Instance], in_colour: bool) -> Model:
+        return _Learner(instances, in_colour, background, features, settings, rng).learn()
+
     if not unmarked:
         found: list[Instance] = []
     elif marked:
-        found, _ = found_in(unmarked, learner.learn(marked, in_colour=False), features)
+        found, _ = found_in(unmarked, learn(marked, in_colour=False), features)
     elif len(unmarked) >= FEWEST_TO_DISCOVER:
         random = background.fired(*background.draw(RANDOM_NEGATIVES // 2, rng).T)
         others = index(background.negatives.backdrops, features)
         found = discover(unmarked, others, random, features, bool(background.unlabelled.any()))
     else:
         found = whole_frames(unmarked)
-    return learner.learn([*marked, *found], in_colour=True)
+    return learn([*marked, *found], in_colour=True)
 
 
 def _describe(examples: Sequence[Example], features: Features) -> tuple[list[Instance], list[Shot]]:
@@ -132,73 +139,79 @@ def _evenly(items: Sequence[Item], most: int) -> list[Item]:
     return [items[at * len(items) // count] for at in range(count)]
 
 
-@dataclass(frozen=True)
 class _Learner:
-    background: Background
-    features: Features
-    settings: TrainingSettings
-    rng: np.random.Generator
+    """`mining.Learner`. Each draft re-matches the contexts, and judges the unlabelled images."""
 
-    def learn(self, instances: Sequence[Instance], in_colour: bool) -> Model:
-        """Boost, then re-match and mine hard negatives with each draft, and boost again."""
-        background, features = self.background, self.features
-        n_contexts = self.settings.contexts or CONTEXTS
-        rounds = self.settings.rounds or features.dims // DIMS_PER_STUMP
-        picks = background.draw(RANDOM_NEGATIVES, self.rng)
-        backdrops = background.negatives.backdrops
-        copies = transplant(instances[:MOST_COPIES], backdrops, features, self.rng)
-        parts = Correspondence(instances, copies, n_contexts, background.fired(*picks.T), features)
-        trial, positives = self._trial(instances), parts.match()
-        trusted = everyone = np.ones(len(background), np.bool_)
-        mined = picks[:0]
-        for length, doubt in DRAFTS:
-            boost = partial(self._boost, rounds=length, in_colour=in_colour)
-            judge = partial(trial.run, positives, picks, boost, everyone)
-            judged = aside(judge) if background.unlabelled.any() else None
-            votes = boost(positives.samples, background.samples(picks, n_contexts))
-            draft = assemble(votes, parts.views, positives.boxes, features)
-            best, where = background.matches(draft)
-            if judged:
-                # The draft is the better judge, but has learned some of these images by heart.
-                standings, lead = judged.result()
-                drafted = _votes(best, draft)
-                ranking = standings + drafted / (drafted.std() + 1)
-                trusted = trusted_negatives(standings, background.unlabelled, lead, doubt, ranking)
-            hardest = background.hardest(draft, best, where, trusted)
-            mined = np.unique(np.concatenate([mined, hardest]), axis=0)
-            positives, picks = parts.match(votes), mined[trusted[mined[:, 0]]]
+    def __init__(
+        self,
+        instances: Sequence[Instance],
+        in_colour: bool,
+        background: Background,
+        features: Features,
+        settings: TrainingSettings,
+        rng: np.random.Generator,
+    ) -> None:
+        self.instances, self.in_colour, self.background = instances, in_colour, background
+        self.features, self.settings = features, settings
+        self.n_contexts = settings.contexts or CONTEXTS
+        self.random = background.draw(RANDOM_NEGATIVES, rng)
+        copies = transplant(instances[:MOST_COPIES], background.negatives.backdrops, features, rng)
+        fired = background.fired(*self.random.T)
+        self.parts = Correspondence(instances, copies, self.n_contexts, fired, features)
+        self.trial, self.positives = self._trial(), self.parts.match()
 
-        held_out = aside(partial(trial.run, positives, picks, boost, trusted))
-        pace = joint.USUAL_PACE if features.name == "paper" else _pooled(len(instances))
-        votes = self._boost(
-            positives.samples, background.samples(picks, n_contexts), rounds, in_colour, pace
-        )
-        model = assemble(votes, parts.views, positives.boxes, features)
-        others = background.responses(model)[..., trusted]
-        model = weigh_contexts(model, votes, positives.samples, others)
-        model = weigh_views(model, others, [one.size for one in instances], parts.flipped)
-        return calibrate(model, _votes(others, model), held_out.result().lead)
+    def learn(self) -> Model:
+        return mining.learn(self, self.background, self.random, len(DRAFTS), HARDEST)
+
+    def draft(self, turn: int, picks: Picks) -> mining.Draft:
+        (rounds, doubt), unlabelled = DRAFTS[turn], self.background.unlabelled
+        everyone = np.ones(len(self.background), np.bool_)
+        judged = self._held_out(picks, rounds, everyone) if unlabelled.any() else None
+        votes, model = self._fit(picks, rounds, joint.USUAL_PACE)
+        self.positives = self.parts.match(votes)
+
+        def trust(responses: scan.Sums) -> NDArray[np.bool_]:
+            if not judged:
+                return everyone
+            # The draft is the better judge, but has learned some of these images by heart.
+            (standings, lead), drafted = judged.result(), _votes(responses, model)
+            ranking = standings + drafted / (drafted.std() + 1)
+            return trusted_negatives(standings, unlabelled, lead, doubt, ranking)
+
+        return mining.Draft(model, trust)
+
+    def finish(self, picks: Picks, trusted: NDArray[np.bool_]) -> mining.Fit:
+        held_out = self._held_out(picks, DRAFTS[-1][0], trusted)
+        rounds = self.settings.rounds or self.features.dims // DIMS_PER_STUMP
+        pace = joint.USUAL_PACE if self.features.name == "paper" else _pooled(len(self.instances))
+        votes, model = self._fit(picks, rounds, pace)
+        others = self.background.responses(model)[..., trusted]
+        model = weigh_contexts(model, votes, self.positives.samples, others)
+        model = weigh_views(model, others, [one.size for one in self.instances], self.parts.flipped)
+        return mining.Fit(model, _votes(others, model), held_out.result().lead)
+
+    def _fit(self, picks: Picks, rounds: int, pace: joint.Pace) -> tuple[NDArray[np.int8], Model]:
+        negatives = self.background.samples(picks, self.n_contexts)
+        votes = self._boost(self.positives.samples, negatives, rounds, pace)
+        return votes, assemble(votes, self.parts.views, self.positives.boxes, self.features)
+
+    def _held_out(self, picks: Picks, rounds: int, counted: NDArray[np.bool_]) -> Future[Outcome]:
+        boost = partial(self._boost, rounds=rounds, pace=joint.USUAL_PACE)
+        return aside(partial(self.trial.run, self.positives, picks, boost, counted))
 
     def _boost(
-        self,
-        positives: Samples,
-        negatives: Samples,
-        rounds: int,
-        in_colour: bool,
-        pace: joint.Pace = joint.USUAL_PACE,
+        self, positives: Samples, negatives: Samples, rounds: int, pace: joint.Pace
     ) -> NDArray[np.int8]:
-        if not in_colour:
+        if not self.in_colour:
             grey = np.repeat(
                 [cue.colour is None for cue in self.features.cues()], self.features.levels
             )
             positives = replace(positives, fired=positives.fired * grey)
             negatives = replace(negatives, fired=negatives.fired * grey)
-        if self.settings.booster == "adaboost":
-            return adaboost.fit(positives, negatives, rounds)
-        return joint.fit(positives, negatives, rounds, pace)
+        return mining.boost(self.settings.booster, positives, negatives, rounds, pace)
 
-    def _trial(self, instances: Sequence[Instance]) -> Trial:
-        shots = [instance.shot for instance in instances]
+    def _trial(self) -> Trial:
+        shots = [instance.shot for instance in self.instances]
         images = np.cumsum([0, *(one is not other for one, other in pairwise(shots))])
         sides, frames = [shot.sides[0] for shot in shots], [shot.frame for shot in shots]
         examples = pack(sides, frames, self.features.levels)
