@@ -1,6 +1,7 @@
 """Commands for similar images and classification."""
 
 import os
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,9 +22,11 @@ from gcsearch.cli.output import (
 )
 from gcsearch.cli.reporting import ReportPath, reporting
 from gcsearch.records.labels import Box
-from gcsearch.records.likeness import Classifications
+from gcsearch.records.likeness import Classifications, DistanceEvaluation
 
 app = typer.Typer()
+
+_MOST_CONFUSIONS = 10
 
 AsKey = Annotated[bool, typer.Option("--key", help="IMAGE is a key, even if a file has that name.")]
 Exact = Annotated[bool, typer.Option("--exact", help="Match every image, not a shortlist.")]
@@ -180,3 +183,17 @@ def evaluate_distances(
     else:
         tell(f"On {counted(result.held_out, 'held-out image')}, by examples per class:")
         print_table([asdict(point) for point in result.by_examples])
+        _print_confusions(result)
+
+
+def _print_confusions(result: DistanceEvaluation) -> None:
+    confusions = [
+        (count, label, given)
+        for label, row in zip(result.labels, result.confusion, strict=True)
+        for given, count in zip(result.labels, row, strict=True)
+        if count and given != label
+    ]
+    commonest = sorted(confusions, key=lambda one: -one[0])[:_MOST_CONFUSIONS]
+    sys.stdout.flush()
+    tell("The commonest confusions:" if commonest else "Every image got its own label.")
+    print_table([{"images": n, "of": label, "taken for": given} for n, label, given in commonest])

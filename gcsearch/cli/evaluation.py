@@ -48,7 +48,7 @@ def evaluate(
             raise typer.BadParameter("without a NAME, only --on, --plot, --report and --json apply")
         distances.evaluate_distances(context, on, plot, report, as_json)
         return
-    with options.collection(context) as images, progress_bar() as progress:
+    with options.taught_collection(context) as images, progress_bar() as progress:
         result = images.evaluate(
             name,
             on=on,
@@ -94,7 +94,7 @@ def explain(
         return
     if name is None or between or sql == (image is not None) or (sql and out):
         raise typer.BadParameter("give a model and an image to draw, or --sql; or --between alone")
-    with options.collection(context) as images:
+    with options.taught_collection(context) as images:
         if sql:
             query = images.sql(name)
             print_json({"sql": query}) if as_json else print(query)

@@ -91,7 +91,8 @@ def label(
     if as_json:
         print_json(report)
     else:
-        tell(f"{'Unlabelled' if clear else 'Labelled'} {counted(report.images, 'image')}.")
+        done = "Unlabelled" if clear else "Marked" if wrong else "Labelled"
+        tell(f"{done} {counted(report.images, 'image')}{' as wrong' if wrong else ''}.")
     end_with_failures(report.failures)
 
 

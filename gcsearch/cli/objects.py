@@ -140,7 +140,7 @@ def search(
     report: ReportPath = None,
 ) -> None:
     """List the images most likely to hold an object, best first."""
-    with options.collection(context) as images:
+    with options.taught_collection(context) as images:
         hits = images.search(
             name,
             None if list_all else limit,
@@ -162,7 +162,7 @@ def locate(
     as_json: AsJson = False,
 ) -> None:
     """List the objects in one image; as JSON, with their matched parts."""
-    with options.collection(context) as images:
+    with options.taught_collection(context) as images:
         found = images.locate(name, images.key_of(image))
     if as_json:
         print_json(found)

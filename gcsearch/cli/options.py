@@ -10,6 +10,7 @@ import typer
 from gcsearch.api.collection import Collection
 from gcsearch.api.database import Database, connect
 from gcsearch.cli.output import printable
+from gcsearch.errors import NotFoundError
 from gcsearch.records.labels import Box
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -27,7 +28,9 @@ Weights = Annotated[
 ]
 Resolution = Annotated[
     int | None,
-    typer.Option(help="For neural: reduce images to this many pixels squared. Default: 448."),
+    typer.Option(
+        metavar="N", help="For neural: reduce images to about N x N pixels. Default: 448."
+    ),
 ]
 ModelName = Annotated[str, typer.Argument(help="Name of a trained model.")]
 
@@ -49,6 +52,24 @@ def database(context: typer.Context) -> Database:
 def collection(context: typer.Context) -> Iterator[Collection]:
     with database(context) as db:
         yield db.collection(context.obj.collection)
+
+
+@contextmanager
+def taught_collection(context: typer.Context) -> Iterator[Collection]:
+    """For a command that needs the labels or a model, which `find` and `demo` do not leave."""
+    name = context.obj.collection
+    with database(context) as db:
+        try:
+            yield db.collection(name)
+        except NotFoundError as error:
+            existing = db.collections()
+            for meant in [name] if name in existing else existing:
+                if meant.startswith(("find:", "demo:")) and not db.collection(meant).tallies():
+                    raise NotFoundError(
+                        f"{error}\n`{meant.partition(':')[0]}` stores no labels or model. With "
+                        f"`--collection {meant}`, run `label NAME EXAMPLES` and `train NAME` first."
+                    ) from error
+            raise
 
 
 def confirm(question: str, yes: bool) -> None:

@@ -78,7 +78,7 @@ def import_model(
         if not replace and tx.rows("models.summaries", collection=collection, name=name):
             raise InputError(
                 f"Collection {collection!r} has a model named {name!r} already: give this one "
-                "another name, or ask to replace it."
+                "another with --name, or pass --replace."
             )
     learned = Learned(model, document["examples"], document["negatives"], digests=[])
     publish(store, name, learned, document["booster"], progress)

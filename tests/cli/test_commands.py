@@ -40,6 +40,20 @@ def test_find_takes_one_example_or_several(cli, scenes):
     assert len(cli("find", scenes / "test", "--like", examples[0]).out.splitlines()) == 20
 
 
+def test_after_find_a_missing_model_comes_with_steps_that_work(cli, scenes):
+    examples = scenes / "train/car"
+    cli("find", scenes / "test", "--like", examples)
+    found = "--collection", "find:contour"
+    for command in (["search", "car"], ["evaluate", "car"], ["explain", "car", "--sql"]):
+        for collection in (found, ("--collection", "absent")):
+            assert "With `--collection find:contour`" in cli(*command, *collection).err
+        assert "find:contour" not in cli(command[0], "unicorn", *command[2:]).err
+    cli("label", "car", examples, *found)
+    cli("train", "car", *found)
+    assert cli("search", "car", *found).status == 0
+    assert "stores no labels" not in cli("search", "unicorn", *found).err
+
+
 def test_demo_finds_its_bicycles(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("GCSEARCH_HOME", str(tmp_path))
     outcome = cli("demo", "--json", "--limit", 10)

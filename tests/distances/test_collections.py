@@ -136,6 +136,16 @@ def test_evaluation_holds_images_out_and_stores_nothing(photos, sql, cli, tmp_pa
         photos.evaluate_distances(on=[f"disc/{number}" for number in range(12)])
 
 
+def test_the_evaluation_lists_what_was_taken_for_what(photos, cli):
+    for name in ("star", "disc"):
+        photos.add({f"{name}/{n}": shape(name, n) for n in range(5)}, label=name)
+    photos.add(shape("star", 5), key="mislabelled", label="disc")
+    confused = cli("evaluate", "--on", "mislabelled", "--on", "star/0")
+    assert confused.out.splitlines()[-1].split() == ["1", "disc", "star"]
+    assert "star  star" not in confused.out
+    assert "Every image got its own label" in cli("evaluate", "--on", "star/0").err
+
+
 def test_the_commands_take_relative_paths_and_tell_of_a_lone_label(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("star", "disc"):
