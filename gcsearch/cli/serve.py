@@ -26,7 +26,7 @@ def serve(
     except ModuleNotFoundError as error:
         raise InputError(
             f"`gcsearch serve` needs the web extra ({error.name} is missing): "
-            "pip install 'gcsearch[web]', or '.[web]' in a checkout."
+            "pip install '.[web]' in a clone."
         ) from error
 
     with options.database(context) as db, suppress(KeyboardInterrupt):

@@ -10,7 +10,7 @@ try:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 except ModuleNotFoundError as error:
-    raise InputError("Plots need matplotlib: pip install 'gcsearch[plots]'") from error
+    raise InputError("Plots need matplotlib: pip install '.[plots]' in a clone.") from error
 
 FORMATS = (".png", ".svg", ".pdf")
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#9aa0a6"

@@ -54,7 +54,7 @@ def _open_heic(file: IO[bytes]) -> Image.Image:
         from pillow_heif import HeifImageFile
     except ImportError:
         raise UnreadableImageError(
-            "a HEIC image, which needs an extra: pip install 'gcsearch[heic]'"
+            "a HEIC image, which needs an extra: pip install '.[heic]' in a clone"
         ) from None
     image: Image.Image = HeifImageFile(file)
     return image

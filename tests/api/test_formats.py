@@ -73,7 +73,7 @@ def test_200_megapixels_go_in_and_what_cannot_is_explained(photos, sql, tmp_path
         "cut.jpg": (saved(scene(), "JPEG")[:2000], "cut short"),
         "huge.jpg": (grey_jpeg(20_000, 16_000), "limit of 300 megapixels"),
         "huge.png": (png(20_000, 20_000, 8, 2), "limit of 175 megapixels"),
-        "phone.heic": (saved(scene(), "HEIF"), "gcsearch[heic]"),
+        "phone.heic": (saved(scene(), "HEIF"), ".[heic]"),
     }
     for name, (content, _) in refused.items():
         (tmp_path / name).write_bytes(content)
