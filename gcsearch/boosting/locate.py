@@ -37,6 +37,8 @@ TOLERANCE = 0.7
 EXTENT = 0.45
 """Descriptors this near a found object's centre, in its widths and heights, are used up."""
 
+_MERIT_BITS = 13
+
 Floats = NDArray[np.float32]
 
 
@@ -172,15 +174,17 @@ def _agree(
     offsets = model.boxes[contexts] * radius
     magnitudes = np.abs(model.weights[contexts], dtype=np.float32).sum(axis=1)
     springs = magnitudes * np.float32(STIFFNESS / radius**2)
+    # Merits count sixteenths of a weight, or a greater power of two if those would overflow.
+    steps = np.float32(min(16, 2 ** (_MERIT_BITS - int(magnitudes.max()).bit_length())))
     xs, ys = _points_of(search.points, free) * search.units[:, None] + offsets.T[:2, :, None]
     centres = _densest(xs, ys, np.float32(TOLERANCE) * radius)
     ranked = np.full(free.shape, np.iinfo(np.int32).min, np.int32)
-    _pull(search, span, contexts, centres, offsets, springs, ranked)
+    _pull(search, span, contexts, centres, offsets, springs, steps, ranked)
     matched = ranked.astype(np.int16)
     # Sums of whole numbers, so that an image's box does not depend on the others in its segment.
     box = np.repeat((gains @ offsets)[:, None], len(search.slots), axis=1)
     box[:2] += np.einsum("c,acn->an", gains, _points_of(search.points, matched)) * search.units
-    return np.einsum("c,cn->n", gains, ranked >> 16) / 16, box / gains.sum(), matched
+    return np.einsum("c,cn->n", gains, ranked >> 16) / float(steps), box / gains.sum(), matched
 
 
 @njit(cache=True, nogil=True)
@@ -202,11 +206,12 @@ def _pull(
     centres: Floats,
     offsets: Floats,
     springs: Floats,
+    steps: np.float32,
     ranked: NDArray[np.int32],
 ) -> None:
     """Raise ``ranked`` to each context's best sum less the pull of its spring.
 
-    That merit is in sixteenths, above 16 bits that name its descriptor: one maximum finds both.
+    That merit is in ``steps``, above 16 bits that name its descriptor: one maximum finds both.
     """
     away = np.empty(centres.shape, np.float32)
     xs, ys = away[0], away[1]
@@ -221,8 +226,8 @@ def _pull(
             for at in range(len(sums)):
                 across, down = xs[at] + to_x, ys[at] + to_y
                 merit = np.float32(sums[at]) - spring * (across * across + down * down)
-                sixteenths = np.int32(max(merit, np.float32(-1000)) * np.float32(16))
-                best[at] = max(best[at], np.int32(sixteenths << 16 | descriptor))
+                whole = np.int32(max(merit * steps, np.float32(-2 << _MERIT_BITS)))
+                best[at] = max(best[at], np.int32(whole << 16 | descriptor))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

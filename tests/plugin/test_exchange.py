@@ -32,6 +32,22 @@ def test_a_model_ranks_the_same_in_another_database(trained_url, cli, photos, sc
     assert (tmp_path / "again.json").read_bytes() == file.read_bytes()
 
 
+def test_heavy_weights_place_the_same_boxes(trained_url, tmp_path):
+    file = tmp_path / "bicycle.json"
+    with gcsearch.connect(trained_url) as db:
+        photos = db.collection()
+        photos.export_model("bicycle", file)
+        document = json.loads(file.read_text())
+        plain = document["model"]
+        factor = 127 // np.abs(plain["weights"]).max()
+        for field in ("weights", "floors", "biases", "midpoint", "spread"):
+            plain[field] = (factor * np.array(plain[field])).tolist()
+        file.write_text(json.dumps(document))
+        photos.import_model(file, name="heavy")
+        for hit in photos.search("bicycle", 10):
+            assert photos.locate("heavy", hit.key)[0].box == pytest.approx(hit.box, abs=2)
+
+
 def test_every_field_of_a_model_is_checked(document):
     plain = document["model"]
     assert to_plain(from_plain(plain, load("contour"))) == plain
