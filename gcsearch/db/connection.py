@@ -191,10 +191,20 @@ class CallersConnection(Connector):
                 # psycopg would count a savepoint that it failed to make, and forbid the rollback.
                 raise psycopg.errors.InFailedSqlTransaction
             with self._connection.transaction():
-                yield Transaction(self._connection)
+                try:
+                    yield Transaction(self._connection)
+                finally:
+                    _abandon_statement(self._connection)
 
     def close(self) -> None:
         """The connection is not ours."""
+
+
+def _abandon_statement(connection: Connection) -> None:
+    """Ctrl-C can leave a statement half read, which would bar a rollback and all that follows."""
+    if connection.info.transaction_status == TransactionStatus.ACTIVE:
+        connection.cancel_safe()
+        connection.pgconn.exec_(b"")  # libpq first discards what is pending, even of a COPY.
 
 
 def _is_idle(connection: Connection) -> bool:

@@ -149,6 +149,24 @@ def test_an_error_spares_the_callers_transaction(stocked, target, sql):
     assert len(ranking(photos)) == 10
 
 
+@pytest.mark.parametrize("target", ["psycopg", "scoped session"], indirect=True)
+def test_ctrl_c_in_mid_copy_spares_the_callers_transaction(stocked, target, monkeypatch):
+    def interrupted(tx, *_, **__):
+        tx.connection.pgconn.send_query(b"COPY (SELECT generate_series(1, 1e12)) TO STDOUT")
+        tx.connection.pgconn.get_result()
+        raise KeyboardInterrupt
+
+    photos = gcsearch.connect(target).collection()
+    photos.add(photo(10), key="new")
+    with monkeypatch.context() as patch:
+        patch.setattr("gcsearch.db.transaction.Transaction.values", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            photos.scan("bicycle")
+    assert "new" in photos.scan("bicycle")
+    target.commit()
+    assert "new" in keys_of(stocked)
+
+
 @pytest.mark.parametrize("target", ["url", "engine", "pool", "psycopg", "session"], indirect=True)
 def test_threads_share_one_handle(stocked, target):
     photos = gcsearch.connect(target).collection()
