@@ -53,9 +53,7 @@ def decode(source: Source, area: int) -> Picture:
     if isinstance(source, Path):
         source = read_file(source)
     if not isinstance(source, bytes | Image.Image | np.ndarray):
-        raise UnreadableImageError(
-            f"{type(source).__name__} is not an image; give a path, bytes, a PIL image or an array"
-        )
+        raise _not_an_image(source)
     with decoding():
         if isinstance(source, bytes):
             image = open_image(source)
@@ -65,6 +63,20 @@ def decode(source: Source, area: int) -> Picture:
         image = image_from(source) if isinstance(source, np.ndarray) else source
         check_size(*image.size, MAX_PHOTO_PIXELS)
         return _picture(image, area, image.size, image.size)
+
+
+def snapshot(source: object) -> bytes | NDArray[Any]:
+    """An image in memory as it is now, in a form that pickles without loss."""
+    if isinstance(source, np.ndarray):
+        return source.copy()
+    if isinstance(source, Image.Image):
+        with decoding():
+            check_size(*source.size, MAX_PHOTO_PIXELS)
+            return np.asarray(flattened(upright(source)))
+    content = source.read() if hasattr(source, "read") else source
+    if not isinstance(content, bytes | bytearray | memoryview):
+        raise _not_an_image(content)
+    return bytes(content)
 
 
 def upright(image: Image.Image) -> Image.Image:
@@ -118,6 +130,12 @@ def encode(pixels: Pixels) -> bytes:
     # Pillow writes the same bytes, but holds the GIL.
     bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tobytes()
+
+
+def _not_an_image(source: object) -> UnreadableImageError:
+    return UnreadableImageError(
+        f"{type(source).__name__} is not an image; give a path, bytes, a PIL image or an array"
+    )
 
 
 def _working_size(width: int, height: int, area: int) -> tuple[int, int]:

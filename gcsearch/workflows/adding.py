@@ -8,17 +8,16 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from gcsearch.errors import InputError
+from gcsearch.errors import InputError, UnreadableImageError
 from gcsearch.imaging.annotations import Annotated, pair, read_annotations
+from gcsearch.imaging.decode import snapshot
 from gcsearch.imaging.folders import Found, Problem, is_image, key_for, walk
 from gcsearch.imaging.manifest import read_manifest
 from gcsearch.imaging.regions import clipped
 from gcsearch.records.labels import Label, Region
 from gcsearch.records.names import absolute, check_key, is_path
 from gcsearch.records.results import AddReport, Failure, Progress
-from gcsearch.workflows.arrivals import Labeller, Offer
+from gcsearch.workflows.arrivals import Labeller, Offer, failure_of
 from gcsearch.workflows.collections import Store
 from gcsearch.workflows.indexing import index
 from gcsearch.workflows.syncing import Folder, folder_label, follow_moves, remember
@@ -58,8 +57,7 @@ def add(
             elif is_path(image):
                 yield _keyed_file(key, absolute(image), labelling.labels_for(absolute(image)))
             else:
-                name = None if key is None else check_key(key)
-                yield Offer(name, _taken(image), partial(clipped, labelling.labels_for(None)))
+                yield _in_memory(key, image, labelling.labels_for(None))
 
     singles = iter(offers())
     first = next(singles, None)
@@ -186,13 +184,13 @@ def _add_roots(
     return add_entries(store, entries, progress, labeller_for) + AddReport(failures=doubts)
 
 
-def _taken(image: Any) -> Any:
-    """The image as it is now: a generator may close or refill it before it is described."""
-    if isinstance(image, np.ndarray):
-        return image.copy()
-    if isinstance(image, bytearray | memoryview):
-        return bytes(image)
-    return image.read() if hasattr(image, "read") else image
+def _in_memory(given_key: object, image: object, labels: Sequence[Label]) -> Offer | Failure:
+    """Takes the image at once: a generator may close or refill it before it is described."""
+    key = None if given_key is None else check_key(given_key)
+    try:
+        return Offer(key, snapshot(image), partial(clipped, labels))
+    except UnreadableImageError as error:
+        return failure_of(key, image, error)
 
 
 def _holds_mask(folder: str, sources: set[str]) -> bool:

@@ -62,6 +62,11 @@ def digest_of(content: bytes) -> bytes:
     return hashlib.sha256(content).digest()
 
 
+def failure_of(key: str | None, source: object, error: InputError) -> Failure:
+    """Without a key, the source's type names it."""
+    return Failure(key or f"<{type(source).__name__}>", str(error))
+
+
 def arrivals(store: Store, offers: Iterable[Offer | Failure]) -> Iterator[Described | Failure]:
     """Describe the offers on all cores, in order, apart from those that are stored already."""
     features = store.features
@@ -73,7 +78,7 @@ def arrivals(store: Store, offers: Iterable[Offer | Failure]) -> Iterator[Descri
         try:
             return _describe(offer, stored, features)
         except InputError as error:
-            return Failure(offer.key or f"<{type(offer.source).__name__}>", str(error))
+            return failure_of(offer.key, offer.source, error)
         except Exception as error:
             if not offer.from_table or isinstance(error, WeightsError):
                 raise

@@ -185,6 +185,15 @@ def test_a_generator_may_refill_one_array(photos):
     assert counts(photos.add(frames())) == (3, 0, 0, 0)
 
 
+def test_a_generator_may_close_each_pil_image(photos, scenes):
+    def opened():
+        for path in (scenes / "test/car").iterdir():
+            with Image.open(path) as image:
+                yield image
+
+    assert counts(photos.add(opened())) == (5, 0, 0, 0)
+
+
 def test_arguments_of_the_wrong_kind_are_named(db, photos):
     with pytest.raises(InputError, match="not NoneType"):
         photos.sync(None)
