@@ -19,11 +19,13 @@ try:
     import cloudpickle
     import dask
     from distributed import Client, Future, KilledWorker
+    from distributed.client import ClosedClientError
 except ImportError as error:
     raise InputError("A scheduler needs the dask extra: pip install 'gcsearch[dask]'") from error
 
 _CONNECT_SECONDS = 10
 _SHARE_BYTES = 128 * 2**20  # A share of images that travel with it ends early, at this size.
+_ENDED = "closing", "closed"  # As a client is once it has given up on its scheduler.
 _LARGE_GRAPH = "distributed.admin.large-graph-warning-threshold"
 
 log = logging.getLogger("gcsearch")
@@ -42,28 +44,29 @@ class Cluster(Executor):
     def run(
         self, job: Callable[[Iterable[Item]], Iterable[Result]], items: Iterable[Item], share: int
     ) -> Generator[Result, None, None]:
+        client = self._client()
         running: deque[Future[list[Result]]] = deque()
-        with self._plain_errors():
-            self._check_workers()
+        with _plain_errors():
+            _check_workers(client)
             # A task's result, which Dask would make again, rather than scattered data, which
             # is lost with its worker.
-            sent = self._submit(bytes, cloudpickle.dumps(job))
+            sent = _submit(client, bytes, cloudpickle.dumps(job))
         try:
             for pickled in _shares(items, share):
-                with self._plain_errors():
-                    running.append(self._submit(_run_share, sent, pickled))
-                    room = 2 * max(1, sum(self._client.nthreads().values()))
+                with _plain_errors():
+                    running.append(_submit(client, _run_share, sent, pickled))
+                    room = 2 * max(1, sum(client.nthreads().values()))
                 while running and (len(running) >= room or running[0].done()):
-                    yield from self._result(running.popleft())
+                    yield from _result(running.popleft())
             while running:
-                yield from self._result(running.popleft())
+                yield from _result(running.popleft())
         finally:
             for future in (sent, *running):
                 future.release()
 
     def check_reach(self, path: str) -> None:
-        with self._plain_errors():
-            found = self._client.run(os.path.exists, path)
+        with _plain_errors():
+            found = self._client().run(os.path.exists, path)
         for worker in (worker for worker, exists in found.items() if not exists):
             raise InputError(
                 f"The Dask worker {worker} has no file {path!r}. Workers read the images "
@@ -75,50 +78,59 @@ class Cluster(Executor):
             self._opened.close()
             self._opened = None
 
-    @property
     def _client(self) -> Client:
         if isinstance(self._scheduler, Client):
+            if self._scheduler.status in _ENDED:
+                raise ServerError("The Dask client is closed: connect with a new one.")
             return self._scheduler
         with self._opening:
-            try:
-                self._opened = self._opened or Client(
-                    self._scheduler, timeout=_CONNECT_SECONDS, set_as_default=False
-                )
-            except (OSError, ValueError) as error:
-                raise ServerError(
-                    f"Cannot reach a Dask scheduler at {self._scheduler!r}: {error}"
-                ) from error
+            if self._opened is None or self._opened.status in _ENDED:
+                self._opened = _dial(self._scheduler)
             return self._opened
 
-    def _check_workers(self) -> None:
-        theirs = self._client.run(version, "gcsearch", on_error="return")
-        for worker in (worker for worker, its in theirs.items() if its != version("gcsearch")):
-            raise ServerError(
-                f"The Dask worker {worker} lacks gcsearch {version('gcsearch')}: install it there."
-            )
-        if not theirs:
-            log.warning("Waiting for a worker to join the Dask cluster.")
 
-    def _submit(self, function: Callable[..., Any], *arguments: object) -> "Future[Any]":
-        with dask.config.set({_LARGE_GRAPH: "1TB"}):
-            future: Future[Any] = self._client.submit(function, *arguments, pure=False)
-        return future
+def _dial(address: str) -> Client:
+    try:
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise ServerError(f"Cannot reach a Dask scheduler at {address!r}: {error}") from error
 
-    def _result(self, future: "Future[list[Result]]") -> list[Result]:
-        with self._plain_errors():
-            return future.result()
 
-    @contextmanager
-    def _plain_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except KilledWorker as error:
-            raise ServerError(
-                "Dask gave up on a task after several workers died running it. They may lack "
-                "memory: allow 1 GB for each thread, and run the command again."
-            ) from error
-        except (CancelledError, OSError) as error:
-            raise ServerError(f"The Dask cluster failed: {error!r}") from error
+def _check_workers(client: Client) -> None:
+    theirs = client.run(version, "gcsearch", on_error="return")
+    for worker in (worker for worker, its in theirs.items() if its != version("gcsearch")):
+        raise ServerError(
+            f"The Dask worker {worker} lacks gcsearch {version('gcsearch')}: install it there."
+        )
+    if not theirs:
+        log.warning("Waiting for a worker to join the Dask cluster.")
+
+
+def _submit(client: Client, function: Callable[..., Any], *arguments: object) -> "Future[Any]":
+    with dask.config.set({_LARGE_GRAPH: "1TB"}):
+        future: Future[Any] = client.submit(function, *arguments, pure=False)
+    return future
+
+
+def _result(future: "Future[list[Result]]") -> list[Result]:
+    with _plain_errors():
+        return future.result()
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except KilledWorker as error:
+        raise ServerError(
+            "Dask gave up on a task after several workers died running it. They may lack "
+            "memory: allow 1 GB for each thread, and run the command again."
+        ) from error
+    except (CancelledError, ClosedClientError, OSError) as error:
+        raise ServerError(
+            f"The Dask cluster failed ({error!r}): check that its scheduler is running, and run "
+            "the command again."
+        ) from error
 
 
 def _shares(items: Iterable[Item], share: int) -> Iterator[tuple[bytes, ...]]:

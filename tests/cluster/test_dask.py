@@ -1,11 +1,15 @@
+import io
 import os
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from threading import Lock
 
+import numpy as np
 import psycopg
 import pytest
+from distributed import Client
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -61,6 +65,21 @@ def test_images_in_memory_travel_in_shares_of_bounded_size(cluster, url, sql, mo
         report = db.collection().add(iter(images))
     assert (report.added, len(report.failures)) == (6, 1)
     assert sql("SELECT max(images) FROM gcsearch.segments") == [(2,)]
+
+
+def test_odd_images_in_memory_fare_as_in_a_local_run(cluster, create_database, scenes):
+    def outcome(scheduler):
+        pixels = scene("car")[0]
+        see_through = Image.fromarray(np.dstack([pixels, pixels[::-1, :, 0]])).quantize(50)
+        cut_short = Image.open(io.BytesIO((scenes / "test/car/0.jpg").read_bytes()[:3000]))
+        url = create_database()
+        with gcsearch.connect(url, scheduler=scheduler) as db, psycopg.connect(url) as connection:
+            report = db.collection().add([see_through, cut_short, Lock()])
+            return report, connection.execute("SELECT key FROM gcsearch.images").fetchall()
+
+    report, keys = outcome(None)
+    assert (report.added, len(report.failures)) == (1, 2)
+    assert outcome(cluster.client) == (report, keys)
 
 
 @pytest.mark.parametrize("held", ["postings", "scored_segments"])
@@ -144,6 +163,25 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
         with closing(Cluster(address)) as executor, pytest.raises(gcsearch.ServerError) as raised:
             list(executor.run(iter, [1], 1))
     assert address in str(raised.value)
+
+
+def test_a_client_that_closes_in_mid_job_is_reported_and_then_replaced(cluster):
+    def cut_off():
+        yield 1
+        executor._client().close()  # As Dask does when the scheduler stays away.
+        yield 2
+
+    with closing(Cluster(cluster.address)) as executor:
+        with pytest.raises(gcsearch.ServerError, match="scheduler is running"):
+            list(executor.run(iter, cut_off(), 1))
+        assert list(executor.run(iter, [1, 2], 1)) == [1, 2]
+
+
+def test_the_callers_closed_client_is_refused(cluster):
+    client = Client(cluster.address, set_as_default=False)
+    client.close()
+    with pytest.raises(gcsearch.ServerError, match="client is closed"):
+        list(Cluster(client).run(iter, [1], 1))
 
 
 def test_a_search_does_not_dial_the_scheduler(trained_url):
