@@ -13,6 +13,7 @@ import gcsearch
 from gcsearch.boosting import training
 from gcsearch.db.models import read_current
 from gcsearch.db.transaction import Transaction
+from gcsearch.parallel import HERE
 from tests.support import overlap, scene, write_scene
 
 
@@ -149,6 +150,19 @@ def test_images_added_one_by_one_are_searchable_at_once_and_merged(photos, sql):
         scores[str(number)] = photos.locate("bicycle", number)[0].score
     assert photos.status().segments <= 5
     assert scores.items() <= dict(sql("SELECT key, score FROM gcsearch.scan('bicycle')")).items()
+
+
+def test_a_scan_finds_the_images_of_segments_that_are_merged_under_it(photos, monkeypatch):
+    def merged_first(job, items, share):
+        monkeypatch.undo()
+        photos.compact()
+        return HERE.run(job, items, share)
+
+    photos.add(scene("bicycle", "late")[0])
+    before, segments = photos.scan("bicycle"), photos.status().segments
+    monkeypatch.setattr(HERE, "run", merged_first)
+    assert photos.scan("bicycle") == before
+    assert photos.status().segments < segments
 
 
 def test_a_24_megapixel_photo_ranks_like_its_small_copy(photos, tmp_path):
