@@ -138,7 +138,7 @@ def test_without_matplotlib_the_message_names_the_extra(photos, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.axes", None)
     monkeypatch.delitem(sys.modules, "gcsearch.evaluation.plots", raising=False)
     monkeypatch.delattr(gcsearch.evaluation, "plots", raising=False)
-    with pytest.raises(InputError, match=r"gcsearch\[plots\]"):
+    with pytest.raises(InputError, match=r"\.\[plots\]"):
         photos.evaluate("bicycle", plot="curves.png")
 
 

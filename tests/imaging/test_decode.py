@@ -58,7 +58,7 @@ def test_other_formats_of_pillow_are_refused(kind):
 def test_heic_without_the_extra_names_it(monkeypatch):
     data = saved(scene(), "HEIF")
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(UnreadableImageError, match=r"gcsearch\[heic\]"):
+    with pytest.raises(UnreadableImageError, match=r"\.\[heic\]"):
         decode(data, AREA)
 
 
