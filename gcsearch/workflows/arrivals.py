@@ -24,7 +24,7 @@ Labeller = Callable[[int, int], Sequence[Label]]
 
 # Reading far ahead keeps the cores busy while a segment is written. Offers that come one by one
 # may each hold a whole photo, so few of those are taken at a time.
-_AHEAD_IN_LIST = 256
+_AHEAD_IN_LIST = 512
 _AHEAD_IN_STREAM = 4 * CORES
 
 
