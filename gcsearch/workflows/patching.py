@@ -53,7 +53,7 @@ def prepare(store: Store, progress: Progress) -> int:
         for done in accumulate(counts):
             progress("Describing patches", done, len(backlog))
     with store.connector.transaction() as tx:
-        tx.run("upkeep.refresh_statistics")
+        tx.run("upkeep.refresh_statistics", collection=store.id)
     return len(backlog)
 
 

@@ -61,4 +61,4 @@ def catch_up(store: Store) -> None:
     # In a caller's transaction, ANALYZE would hold its lock and leave a trace after a rollback.
     if store.connector.commits:
         with store.connector.transaction() as tx:
-            tx.run("upkeep.refresh_statistics")
+            tx.run("upkeep.refresh_statistics", collection=store.id)

@@ -23,18 +23,28 @@ EXCEPTION WHEN lock_not_available THEN
 END $$;
 
 -- Analyze the tables that have doubled since the planner last saw them. Autovacuum would, but only
--- a minute or so after the bulk load that the next search follows.
-CREATE OR REPLACE FUNCTION gcsearch.refresh_statistics()
+-- a minute or so after the bulk load that the next search follows, and never for a new collection
+-- beside a much larger one. The planner would take that for a single row, and nest its loops.
+CREATE OR REPLACE FUNCTION gcsearch.refresh_statistics(collection integer)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     target regclass;
+    plan json;
+    slots bigint := (SELECT sum(images) FROM gcsearch.segments WHERE collection_id = collection);
+    underrated boolean;
 BEGIN
+    EXECUTE format('EXPLAIN (FORMAT json) SELECT FROM gcsearch.images WHERE collection_id = %s',
+        collection) INTO plan;
+    -- ANALYZE samples 30,000 rows, so it can miss a collection that has a tiny share of them.
+    underrated := slots > 10 * (plan #>> '{0, Plan, Plan Rows}')::numeric + 100
+        AND slots > (SELECT reltuples / 1000 FROM pg_class WHERE oid = 'gcsearch.images'::regclass);
     FOR target IN
         SELECT oid FROM pg_class
         WHERE oid = ANY ('{gcsearch.images, gcsearch.labels, gcsearch.scores, gcsearch.patches,
                 gcsearch.patch_weights}'::regclass[])
             AND pg_has_role(relowner, 'USAGE')
-            AND pg_relation_size(oid) / current_setting('block_size')::integer > 2 * relpages + 8
+            AND (underrated
+                OR pg_relation_size(oid) / current_setting('block_size')::integer > 2 * relpages + 8)
     LOOP
         EXECUTE format('ANALYZE (SKIP_LOCKED) %s', target);
     END LOOP;

@@ -20,17 +20,19 @@ ORDER BY key
 -- Images that may serve as negatives, with gcsearch.records.learning.Evidence, in an order that
 -- follows from their content alone: a sample of the labelled ones, and all that lie in the segments
 -- which a sample shows to be richest. Only the latter have a segment and a slot.
+-- The subqueries keep the plan sound for a collection that the statistics have never seen.
 WITH eligible AS NOT MATERIALIZED (
     SELECT i.id, i.revision, i.key COLLATE "C", i.digest FROM gcsearch.live_images i
-    WHERE i.collection_id = %(collection)s AND NOT i.blank
+    WHERE i.collection_id = (SELECT %(collection)s::integer) AND NOT i.blank
         AND (%(among)b::text[] IS NULL OR i.key = ANY (%(among)b::text[]))
         -- A copy of an example is never a negative.
         AND i.digest NOT IN (
             SELECT digest FROM gcsearch.images WHERE id = ANY (%(examples)b::bigint[]))
         AND NOT EXISTS (
-            SELECT FROM gcsearch.images copy JOIN gcsearch.labels l ON l.image_id = copy.id
-            WHERE copy.collection_id = %(collection)s AND copy.digest = i.digest
-                AND l.name = %(name)s AND l.present)
+            SELECT FROM gcsearch.images copy
+            WHERE copy.collection_id = i.collection_id AND copy.digest = i.digest
+                AND (SELECT present FROM gcsearch.labels WHERE image_id = copy.id AND name = %(name)s)
+            OFFSET 0)
 ), wrong AS (
     SELECT * FROM eligible
     WHERE id IN (SELECT image_id FROM gcsearch.labels WHERE name = %(name)s AND NOT present)

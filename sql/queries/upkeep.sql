@@ -52,4 +52,4 @@ DELETE FROM gcsearch.scores WHERE (model_id, revision, rank) IN (
 SELECT gcsearch.shrink(%(table)s::regclass)
 
 -- name: refresh_statistics
-SELECT gcsearch.refresh_statistics()
+SELECT gcsearch.refresh_statistics(%(collection)s)

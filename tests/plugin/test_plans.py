@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import psycopg
 import pytest
 import sqlalchemy
@@ -169,3 +170,11 @@ def test_selectables_join_with_orm_models(url, sql, db, model_file):
         real.similar(photo(1))
         assert session.scalars(select(orm.similar_to(1, 1, "real").c.key)).all() == ["2"]
     engine.dispose()
+
+
+def test_the_planner_learns_of_a_new_collection_beside_a_large_one(db, sql):
+    db.collection("new").add({number: np.full((8, 8), number, np.uint8) for number in range(200)})
+    [(collection,)] = sql("SELECT gcsearch.collection_id('new')")
+    query = f"SELECT FROM gcsearch.images WHERE collection_id = {collection}"
+    [([plan],)] = sql(f"EXPLAIN (FORMAT json) {query}")
+    assert plan["Plan"]["Plan Rows"] == pytest.approx(200, rel=0.5)
