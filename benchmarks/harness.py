@@ -1,6 +1,7 @@
 """What the benchmarks share: a scratch server, timing and tables."""
 
 import argparse
+import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -44,6 +45,11 @@ def seconds(job: Callable[[], object]) -> float:
 def best_seconds(job: Callable[[], object], runs: int = 4) -> float:
     """The shortest of several runs, which is a warm one."""
     return min(seconds(job) for _ in range(runs))
+
+
+def median_seconds(job: Callable[[], object], runs: int) -> float:
+    """The middle one of several runs."""
+    return statistics.median(seconds(job) for _ in range(runs))
 
 
 def time_training(train: Callable[[], object]) -> tuple[float, float]:

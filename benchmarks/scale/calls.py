@@ -5,12 +5,11 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import gcsearch
-from benchmarks.harness import best_seconds, seconds, time_training
+from benchmarks.harness import best_seconds, median_seconds, seconds, time_training
 from benchmarks.scale.bench import MODEL, Bench, Figures
 from gcsearch.db.embedded import EmbeddedServer
 
@@ -96,10 +95,6 @@ def run_command(command: list[str | Path], environment: dict[str, str]) -> float
     return seconds(
         partial(subprocess.run, command, env=environment, capture_output=True, check=True)
     )
-
-
-def median_seconds(job: Callable[[], object], runs: int) -> float:
-    return statistics.median(seconds(job) for _ in range(runs))
 
 
 def bare_walk(folder: Path) -> None:

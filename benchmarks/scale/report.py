@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from benchmarks.harness import print_table
 from benchmarks.scale.bench import Figures
@@ -49,8 +50,8 @@ def print_tables(by_size: dict[int, Figures], once: Figures) -> None:
             "Lists that the model reads": amount("lists"),
         },
     )
-    for protocol in ("prepared", "simple"):
-        table(f"Top 20, {protocol}, ms", top_rows(protocol))
+    floor = {"`SELECT 1`": amount("round trip", MILLI)}
+    table("Top 20, ms: prepared / not prepared", top_rows() | floor)
     table(
         "Top 20 of 10%",
         {
@@ -98,15 +99,20 @@ def print_tables(by_size: dict[int, Figures], once: Figures) -> None:
     print(f"`gcsearch demo`: {once['first']:.1f} s at first, then {once['second']:.1f} s.")
 
 
-def top_rows(protocol: str) -> dict[str, Cell]:
+def top_rows() -> dict[str, Cell]:
+    def both(name: str, passing: str, *peers: str) -> Cell:
+        cells = [
+            amount(f"{name} {passing} {how}", MILLI, *(f"{peer} {passing} {how}" for peer in peers))
+            for how in ("prepared", "simple")
+        ]
+        return lambda figures: " / ".join(cell(figures) for cell in cells)
+
     rows: dict[str, Cell] = {}
     for passing in FILTERS:
-        ours, hnsw, exact = (f"{name} {passing} {protocol}" for name in (OURS, HNSW, EXACT))
-        rows[f"{passing} pass: HNSW (recall)"] = lambda f, hnsw=hnsw, passing=passing: (
-            f"{short(f[hnsw] / MILLI)} ({f[f'{HNSW} {passing} recall']:.2f})"
-        )
-        rows[f"{passing} pass: pgvector, exact"] = amount(exact, MILLI)
-        rows[f"{passing} pass: gcsearch"] = amount(ours, MILLI, hnsw)
+        rows[f"{passing} pass: HNSW"] = both(HNSW, passing)
+        rows[f"{passing} pass: its recall"] = amount(f"{HNSW} {passing} recall")
+        rows[f"{passing} pass: pgvector, exact"] = both(EXACT, passing)
+        rows[f"{passing} pass: gcsearch"] = both(OURS, passing, HNSW)
     return rows
 
 
@@ -128,7 +134,7 @@ def plot(by_size: dict[int, Figures], once: Figures, path: Path) -> None:
             "gcsearch": "add",
         },
     }
-    figure = Figure(figsize=(11, 3.3), layout="constrained")
+    figure = Figure(figsize=(11, 3.6), layout="constrained")
     for axes, ((title, label, unit), lines) in zip(
         figure.subplots(1, 3), panels.items(), strict=True
     ):
@@ -141,5 +147,10 @@ def plot(by_size: dict[int, Figures], once: Figures, path: Path) -> None:
         axes.set(title=title, xlabel="Images", ylabel=label)
         axes.set_xticks(list(by_size), [f"{size:,}" for size in by_size])
         axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(frameon=False, fontsize="small")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.yaxis.set_major_formatter("{x:,g}")
+        axes.minorticks_off()
+        axes.legend(
+            frameon=False, fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.25)
+        )
     figure.savefig(path, dpi=100)

@@ -1,13 +1,16 @@
 """A first scan, beside the layouts that bitmap postings replace."""
 
+from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import psycopg
 
 import gcsearch
 from benchmarks import baselines
-from benchmarks.harness import best_seconds, seconds
+from benchmarks.harness import median_seconds
 from benchmarks.scale.adding import measure_space
 from benchmarks.scale.bench import MODEL, Bench, Figures, in_new_process
 from gcsearch.db.models import read_current
@@ -18,7 +21,11 @@ from gcsearch.records.learning import Model
 
 VECTOR_SAMPLE = 256
 POSTING_ROW_SAMPLE = 16
+ROUNDS = 3
 SCAN = f"SELECT key, score FROM gcsearch.scan('{MODEL}')"
+
+Timer = Callable[[int], float]
+"""Gives the median seconds per image of so many runs."""
 
 
 class DescriptorRows:
@@ -43,13 +50,13 @@ class DescriptorRows:
                 for layout, table in tables.items()
             }
 
-    def seconds_each(self, layout: str, model: Model, settings: str, runs: int = 3) -> float:
+    def scan(self, layout: str, model: Model, settings: str) -> Timer:
         table = self._tables[layout]
         if layout == "rows":
             query = baselines.posting_rows_query(table, model)
         else:
             query = baselines.vector_query(table, model, self._dims)
-        return time_query(self._url, query, settings, runs) / self._images(layout)
+        return partial(time_query, self._url, query, settings, self._images(layout))
 
     @staticmethod
     def _images(layout: str) -> int:
@@ -62,34 +69,39 @@ def measure(bench: Bench, peer: DescriptorRows) -> Figures:
     with psycopg.connect(bench.url) as connection:
         model = read_current(Transaction(connection), "default", MODEL)
     images = bench.images
-    runs = max(2, min(9, 30_000 // images))
     figures = measure_space(bench) | {"lists": len(model.stumps)}
     figures |= {f"{layout} stored": size for layout, size in peer.bytes_each.items()}
 
+    in_sql = partial(time_query, bench.url, SCAN, "", images)
+    in_python = partial(in_new_process, time_python, bench.url, images)
+    vectors = peer.scan("vector", model, baselines.ALL_CORES)
     bench.restart()
-    figures["SQL restarted"] = time_query(bench.url, SCAN, "", 1) / images
-    figures["vector restarted"] = peer.seconds_each("vector", model, baselines.ALL_CORES, 1)
+    figures |= {"SQL restarted": in_sql(1), "vector restarted": vectors(1)}
     bench.restart()
-    with gcsearch.connect(bench.url) as db:
-        figures["Python restarted"] = seconds(partial(db.collection().scan, MODEL)) / images
+    figures["Python restarted"] = time_python(bench.url, images, 1)
 
-    figures["Python"] = in_new_process(time_python, bench.url, 2 * runs) / images
-    figures["SQL"] = time_query(bench.url, SCAN, "", runs) / images
-    figures["vector"] = peer.seconds_each("vector", model, baselines.ALL_CORES, 5)
-    with bench.one_core():
-        figures["Python alone"] = in_new_process(time_python, bench.url, 2 * runs) / images
-        figures["SQL alone"] = time_query(bench.url, SCAN, baselines.ONE_CORE, runs) / images
-        for layout in peer.bytes_each:
-            figures[f"{layout} alone"] = peer.seconds_each(layout, model, baselines.ONE_CORE)
-    return figures
+    alone = {layout: peer.scan(layout, model, baselines.ONE_CORE) for layout in peer.bytes_each}
+    alone["SQL"] = partial(time_query, bench.url, SCAN, baselines.ONE_CORE, images)
+    alone["Python"] = in_python
+    together = {"vector": vectors, "SQL": in_sql, "Python": in_python}
+    runs = {"SQL": 3 if images < 5000 else 1, "Python": 7, "vector": 3}
+    # A shared machine's speed drifts, so the contenders take turns.
+    times = defaultdict(list)
+    for _ in range(ROUNDS):
+        for name, timer in together.items():
+            times[name].append(timer(runs[name]))
+        with bench.one_core():
+            for name, timer in alone.items():
+                times[f"{name} alone"].append(timer(runs.get(name, 1)))
+    return figures | {name: median(taken) for name, taken in times.items()}
 
 
-def time_query(url: str, query: str, settings: str, runs: int) -> float:
+def time_query(url: str, query: str, settings: str, images: int, runs: int) -> float:
     with psycopg.connect(url, autocommit=True) as connection:
         connection.execute(settings)
-        return best_seconds(lambda: connection.execute(query).fetchall(), runs)
+        return median_seconds(lambda: connection.execute(query).fetchall(), runs) / images
 
 
-def time_python(url: str, runs: int) -> float:
+def time_python(url: str, images: int, runs: int) -> float:
     with gcsearch.connect(url) as db:
-        return best_seconds(partial(db.collection().scan, MODEL), runs)
+        return median_seconds(partial(db.collection().scan, MODEL), runs) / images

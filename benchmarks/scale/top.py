@@ -44,7 +44,7 @@ def measure(bench: Bench, vectors: NDArray[np.float32]) -> Figures:
     """For each filter, contender and protocol; then with many clients, and after a restart."""
     shop = Shop(bench.url, vectors)
     shop.build()
-    figures: Figures = {}
+    figures = {"round trip": shop.median_seconds(Contender(["SELECT 1"], {}), prepared=True)}
     by_filter = {passing: shop.contenders(condition) for passing, condition in FILTERS.items()}
     for passing, contenders in by_filter.items():
         for name, contender in contenders.items():
