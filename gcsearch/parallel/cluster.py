@@ -21,7 +21,7 @@ try:
     from distributed import Client, Future, KilledWorker
     from distributed.client import ClosedClientError
 except ImportError as error:
-    raise InputError("A scheduler needs the dask extra: pip install 'gcsearch[dask]'") from error
+    raise InputError("A scheduler needs an extra: pip install '.[dask]' in a clone.") from error
 
 _CONNECT_SECONDS = 10
 _SHARE_BYTES = 128 * 2**20  # A share of images that travel with it ends early, at this size.

@@ -1,6 +1,7 @@
 import io
 import os
 import socket
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -201,3 +202,10 @@ def wait_for(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+def test_a_missing_extra_gives_the_install_command(url, monkeypatch):
+    monkeypatch.delitem(sys.modules, "gcsearch.parallel.cluster")
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(gcsearch.InputError, match=r"pip install '\.\[dask\]'"):
+        gcsearch.connect(url, scheduler="tcp://127.0.0.1:1")
