@@ -9,6 +9,8 @@ RETURNS boolean LANGUAGE plpgsql SET lock_timeout = '2s' SET search_path = pg_ca
 DECLARE
     needed bigint;
 BEGIN
+    -- One at a time: two that had both read the table would each wait for the other to let go.
+    PERFORM pg_advisory_xact_lock(hashtextextended('gcsearch shrink', target::oid::bigint));
     EXECUTE format('SELECT coalesce(sum(32 + %s), 0) FROM %s', (
         SELECT string_agg(format('coalesce(pg_column_size(%I), 0)', attname), ' + ')
         FROM pg_attribute WHERE attrelid = target AND attnum > 0 AND NOT attisdropped), target)

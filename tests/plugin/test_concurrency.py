@@ -2,6 +2,7 @@
 
 import random
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -178,3 +179,26 @@ def test_adding_to_a_collection_that_is_dropped_meanwhile_says_so(stocked):
 
     with pytest.raises(NotFoundError, match="was removed while"):
         stocked.add(images())
+
+
+@on_both_servers
+def test_two_shrinks_of_one_table_do_not_deadlock(stocked, joined, sql):
+    stocked.add(numbered(range(10, 20)))
+    stocked.remove([hit.key for hit in stocked.search("bicycle", 15)])
+    stocked.compact(shrink=False)
+    size = "SELECT pg_table_size('gcsearch.postings')"
+    before, (holder, _), sessions = sql(size), joined(), [joined()[0], joined()[0]]
+
+    def shrink(session):
+        with session.transaction():
+            session.execute("SELECT gcsearch.shrink('gcsearch.postings')")
+
+    holder.execute("LOCK gcsearch.postings")  # So that both start to read it at the same moment.
+    with ThreadPoolExecutor(2) as threads:
+        shrinks = [threads.submit(shrink, session) for session in sessions]
+        while len(sql(WAITING)) < 2 and not any(one.done() for one in shrinks):
+            time.sleep(0.01)
+        holder.rollback()
+        for one in shrinks:
+            one.result()
+    assert sql(size) < before
