@@ -11,15 +11,16 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from gcsearch.vectors import as_arrays, pick, repeated
+
 LINE = 64
 """Bytes of each list that are added at once: a cache line, whose sums stay in registers."""
 
 _AHEAD = 8 * LINE  # The processor cannot foresee reads from so many lists in turn.
 _LANES = 64
 _INT = ir.IntType(32)
-_ORDER = ir.VectorType(_INT, _LANES)
 _MASK = ir.VectorType(ir.IntType(1), _LANES)
-_HIGH_BIT_FIRST = _ORDER([lane ^ 7 for lane in range(_LANES)])
+_HIGH_BIT_FIRST = [lane ^ 7 for lane in range(_LANES)]
 
 
 def _prefetch(builder: Any, address: Any) -> None:
@@ -45,10 +46,7 @@ def add_line(_typing: Any, lists: Any, rows: Any, weights: Any, sums: Any, start
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         *arrays, start = arguments
-        lists, rows, weights, sums = (
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args, arrays, strict=False)
-        )
+        lists, rows, weights, sums = as_arrays(context, builder, signature.args[:-1], arrays)
         _, n_bytes = cgutils.unpack_tuple(builder, lists.shape)
         index = n_bytes.type
         vector = ir.VectorType(context.get_data_type(signature.args[3].dtype), _LANES)
@@ -56,8 +54,7 @@ def add_line(_typing: Any, lists: Any, rows: Any, weights: Any, sums: Any, start
         totals = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(LINE // 8)]
         with cgutils.for_range(builder, rows.nitems) as term:
             row, weight = (builder.load(builder.gep(a.data, [term.index])) for a in (rows, weights))
-            weight = builder.insert_element(vector(None), weight, _INT(0))
-            weight = builder.shuffle_vector(weight, weight, _ORDER(None))
+            weight = repeated(builder, weight, _LANES)
             line = builder.gep(lists.data, [builder.add(builder.mul(row, n_bytes), start)])
             _prefetch(builder, builder.gep(line, [index(_AHEAD)]))
             words = builder.bitcast(line, ir.IntType(_LANES).as_pointer())
@@ -71,7 +68,7 @@ def add_line(_typing: Any, lists: Any, rows: Any, weights: Any, sums: Any, start
         first = builder.gep(sums.data, [builder.mul(start, index(8))])
         targets = builder.bitcast(first, vector.as_pointer())
         for at, total in enumerate(totals):
-            ordered = builder.shuffle_vector(builder.load(total), vector(None), _HIGH_BIT_FIRST)
+            ordered = pick(builder, builder.load(total), vector(None), _HIGH_BIT_FIRST)
             builder.store(ordered, builder.gep(targets, [index(at)]), align=1)
 
     return types.void(lists, rows, weights, sums, types.intp), generate

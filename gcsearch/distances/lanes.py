@@ -11,6 +11,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from gcsearch.vectors import as_arrays, pick, repeated
+
 LANES = 16
 """Source features that are matched at once."""
 STRIDE = 8
@@ -21,19 +23,12 @@ _SUMS = ir.VectorType(_INT, LANES)
 _PAIRS = ir.VectorType(ir.IntType(16), 2 * LANES)
 
 
-def _pick(builder: Any, vector: Any, lanes: range | list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, _SUMS(list(lanes)))
-
-
-def _repeat(builder: Any, number: Any) -> Any:
-    return _pick(builder, builder.insert_element(_SUMS(None), number, _INT(0)), [0] * LANES)
-
-
 def _pairwise_dots(builder: Any, left: Any, right: Any) -> Any:
     """Each lane holds two int16. Multiply them, and add the two products."""
     wide = ir.VectorType(_INT, 2 * LANES)
     products = builder.mul(*(builder.sext(builder.bitcast(v, _PAIRS), wide) for v in (left, right)))
-    return builder.add(*(_pick(builder, products, range(odd, 2 * LANES, 2)) for odd in (0, 1)))
+    halves = (pick(builder, products, products, range(odd, 2 * LANES, 2)) for odd in (0, 1))
+    return builder.add(*halves)
 
 
 @intrinsic
@@ -52,25 +47,22 @@ def least_sums(_typing: Any, sources: Any, targets: Any, offsets: Any, out: Any)
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        sources, targets, offsets, out = (
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args, arguments, strict=True)
-        )
+        sources, targets, offsets, out = as_arrays(context, builder, signature.args, arguments)
         n_targets, n_pairs = cgutils.unpack_tuple(builder, targets.shape)
         index = n_pairs.type
         source_rows = builder.bitcast(sources.data, _SUMS.as_pointer())
 
-        def repeated(array: Any, at: Any) -> Any:
-            return _repeat(builder, builder.load(builder.gep(array.data, [at])))
+        def everywhere(array: Any, at: Any) -> Any:
+            return repeated(builder, builder.load(builder.gep(array.data, [at])), LANES)
 
         least = cgutils.alloca_once_value(builder, _SUMS([2**31 - 1] * LANES))
         with cgutils.for_range_slice(builder, index(0), n_targets, index(STRIDE)) as (first, _):
             rows = [builder.add(first, index(step)) for step in range(STRIDE)]
-            sums = [cgutils.alloca_once_value(builder, repeated(offsets, row)) for row in rows]
+            sums = [cgutils.alloca_once_value(builder, everywhere(offsets, row)) for row in rows]
             with cgutils.for_range(builder, n_pairs) as pair:
                 source = builder.load(builder.gep(source_rows, [pair.index]), align=4)
                 for row, total in zip(rows, sums, strict=True):
-                    target = repeated(targets, builder.add(builder.mul(row, n_pairs), pair.index))
+                    target = everywhere(targets, builder.add(builder.mul(row, n_pairs), pair.index))
                     dots = _pairwise_dots(builder, source, target)
                     builder.store(builder.add(builder.load(total), dots), total)
             for total in sums:

@@ -16,6 +16,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numba.np.arrayobj import populate_array
 
+from gcsearch.vectors import pick, repeated
+
 LANES = 16
 
 
@@ -110,7 +112,7 @@ def repeat(_typing: Any, number: Any) -> Any:
     """One number in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _repeated(builder, arguments[0])
+        return repeated(builder, arguments[0], LANES)
 
     return Lanes(number)(number), generate
 
@@ -134,7 +136,7 @@ def find(_typing: Any, values: Any, number: Any) -> Any:
     """The first of float `Lanes` that holds ``number``, or else `LANES`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        equal = builder.fcmp_ordered("==", arguments[0], _repeated(builder, arguments[1]))
+        equal = builder.fcmp_ordered("==", arguments[0], repeated(builder, arguments[1], LANES))
         first = builder.cttz(builder.bitcast(equal, ir.IntType(LANES)), cgutils.false_bit)
         return builder.zext(first, cgutils.intp_t)
 
@@ -165,19 +167,10 @@ def _rows(context: Any, builder: Any, signature: Any, arguments: Any, count: int
     return [builder.gep(first, [cgutils.int32_t(row)]) for row in range(count)]
 
 
-def _pick(builder: Any, left: Any, right: Any, lanes: range | list[int]) -> Any:
-    return builder.shuffle_vector(left, right, _vector(cgutils.int32_t)(list(lanes)))
-
-
 def _unzip(builder: Any, rows: list[Any]) -> list[list[Any]]:
     """The even lanes of all the rows, and the odd ones."""
     pairs = list(zip(rows[::2], rows[1::2], strict=True))
-    return [[_pick(builder, *pair, range(odd, 2 * LANES, 2)) for pair in pairs] for odd in (0, 1)]
-
-
-def _repeated(builder: Any, number: Any) -> Any:
-    first = builder.insert_element(_vector(number.type)(None), number, cgutils.int32_t(0))
-    return _pick(builder, first, first, [0] * LANES)
+    return [[pick(builder, *pair, range(odd, 2 * LANES, 2)) for pair in pairs] for odd in (0, 1)]
 
 
 def _define(functions: list[Any], emit: Callable[..., Any], gives: Any = None) -> None:
@@ -192,7 +185,7 @@ def _define(functions: list[Any], emit: Callable[..., Any], gives: Any = None) -
         left, right = (
             value
             if isinstance(kind, Lanes)
-            else _repeated(builder, context.cast(builder, value, kind, dtype))
+            else repeated(builder, context.cast(builder, value, kind, dtype), LANES)
             for kind, value in zip(signature.args, arguments, strict=True)
         )
         return emit(builder, left, right)
