@@ -110,7 +110,7 @@ def _one_by_one(
         # The least number where used, else the greatest: np.where is several times slower.
         caps = np.negative(used, dtype=sums.dtype) ^ np.iinfo(sums.dtype).max
         rest = [scan.best_per_scale(np.minimum(own, caps), scales) for own in search.sums]
-        more &= scan.totals(np.stack(rest), model).max(axis=(0, 1)) >= enough
+        more &= scan.votes_from(np.stack(rest), model) >= enough
         (left,) = np.nonzero(more & ~used.all(axis=0))
         if not len(left):
             return

@@ -33,7 +33,12 @@ def responses(segment: Segment, model: Model) -> Sums:
 
 def votes(segment: Segment, model: Model) -> NDArray[np.int32]:
     """The (n_images,) integer likelihoods (Amores, Sebe and Radeva, equations 2, 4 and 5)."""
-    best: NDArray[np.int32] = totals(responses(segment, model), model).max(axis=(0, 1))
+    return votes_from(responses(segment, model), model)
+
+
+def votes_from(responses: Sums, model: Model) -> NDArray[np.int32]:
+    """`votes`, for those who have the `responses` already."""
+    best: NDArray[np.int32] = totals(responses, model).max(axis=(0, 1))
     return best
 
 

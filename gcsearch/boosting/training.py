@@ -174,7 +174,7 @@ class _Learner:
             if not judged:
                 return everyone
             # The draft is the better judge, but has learned some of these images by heart.
-            (standings, lead), drafted = judged.result(), _votes(responses, model)
+            (standings, lead), drafted = judged.result(), scan.votes_from(responses, model)
             ranking = standings + drafted / (drafted.std() + 1)
             return trusted_negatives(standings, unlabelled, lead, doubt, ranking)
 
@@ -188,7 +188,7 @@ class _Learner:
         others = self.background.responses(model)[..., trusted]
         model = weigh_contexts(model, votes, self.positives.samples, others)
         model = weigh_views(model, others, [one.size for one in self.instances], self.parts.flipped)
-        return mining.Fit(model, _votes(others, model), held_out.result().lead)
+        return mining.Fit(model, scan.votes_from(others, model), held_out.result().lead)
 
     def _fit(self, picks: Picks, rounds: int, pace: joint.Pace) -> tuple[NDArray[np.int8], Model]:
         negatives = self.background.samples(picks, self.n_contexts)
@@ -225,7 +225,3 @@ def _pooled(n_instances: int) -> joint.Pace:
     `paper` features share stumps as published.
     """
     return joint.Pace(negative_step=0.85, positive_step=0.002 * n_instances, pool=8)
-
-
-def _votes(responses: scan.Sums, model: Model) -> NDArray[np.int32]:
-    return np.asarray(scan.totals(responses, model).max(axis=(0, 1)))

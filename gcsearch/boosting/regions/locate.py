@@ -17,14 +17,18 @@ _SAME_OBJECT = 0.4  # Of the smaller of two boxes, the share that the other may 
 
 def region_votes(segment: Segment, model: Model) -> NDArray[np.int32]:
     """(n_images, n_regions). What an image would get for each, with nothing for its whole."""
-    sums = scan.context_sums(segment, model)[0, :, : len(segment)]
+    return _region_votes(scan.context_sums(segment, model)[..., : len(segment)], model)
+
+
+def _region_votes(sums: scan.Sums, model: Model) -> NDArray[np.int32]:
     rest = model.gains[1:] @ model.floors[1:] + model.biases[0, 0]
-    return np.asarray(model.gains[0] * sums.T + rest, np.int32)
+    return np.asarray(model.gains[0] * sums[0].T + rest, np.int32)
 
 
 def locate_regions(segment: Segment, model: Model, enough: float, most: int) -> Detections:
     """Each image's best object, and up to ``most`` in all while their votes are ``enough``."""
-    votes, regions = region_votes(segment, model), segment.positions / 255
+    sums = scan.context_sums(segment, model)[..., : len(segment)]
+    votes, regions = _region_votes(sums, model), segment.positions / 255
     images, free = np.arange(len(segment)), np.ones(votes.shape, np.bool_)
     found: list[tuple[NDArray[np.intp], NDArray[np.intp], Boxes]] = []
     while len(images) and len(found) < most:
@@ -42,7 +46,7 @@ def locate_regions(segment: Segment, model: Model, enough: float, most: int) -> 
     halves = model.boxes[0, 2:] * boxes[:, 2:] / 2
     low, high = np.clip([centres - halves, centres + halves], 0, 1) * segment.sizes[images]
     own_votes = votes[images, lead]
-    own_votes[: len(segment)] = scan.votes(segment, model)
+    own_votes[: len(segment)] = scan.votes_from(sums.max(axis=1, keepdims=True), model)
     matched = np.zeros((len(lead), len(model.weights)), np.int16)  # Region 0 is the whole image.
     matched[:, 0] = lead
     parts = segment.positions[images[:, None], matched, :2]

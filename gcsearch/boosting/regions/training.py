@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from gcsearch.boosting import joint, mining
+from gcsearch.boosting import joint, mining, scan
 from gcsearch.boosting.assembly import assemble
 from gcsearch.boosting.calibration import FOLDS, MOST_SUSPECTS, trusted_negatives
 from gcsearch.boosting.negatives import FEWEST, Background, Picks
@@ -149,8 +149,7 @@ class _Learner:
 
     def _votes_of_negatives(self, votes: Votes) -> NDArray[np.int32]:
         model = self._model(votes)
-        sums = self.background.responses(model)[0, 0].astype(np.int32)
-        return np.asarray(sums + model.biases[0, 0])
+        return scan.votes_from(self.background.responses(model), model)
 
     def _model(self, votes: Votes) -> Model:
         """Biased so that the usual region gets no votes, which lets folds be compared."""
