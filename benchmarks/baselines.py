@@ -20,6 +20,12 @@ def table_bytes(connection: psycopg.Connection, table: str) -> int:
     ]
 
 
+def on_the_wire(vector: np.ndarray, kind: str = "vector") -> bytes:
+    """A ``vector`` or ``halfvec`` as a binary COPY takes it."""
+    values = vector.astype(">f4" if kind == "vector" else ">f2")
+    return np.array([len(vector), 0], ">i2").tobytes() + values.tobytes()
+
+
 def load_vectors(connection: psycopg.Connection, kind: str, images: Sequence[Constellation]) -> str:
     """One row per descriptor, as ``vector`` or ``halfvec``, kept inline. Returns the table."""
     table, dims = f"{kind}_rows", images[0].levels.shape[1]
@@ -27,13 +33,11 @@ def load_vectors(connection: psycopg.Connection, kind: str, images: Sequence[Con
         f"CREATE TABLE {table} (image integer, scale smallint, v {kind}({dims}));"
         f"ALTER TABLE {table} ALTER v SET STORAGE PLAIN"
     )
-    header = np.array([dims, 0], ">i2").tobytes()
     with connection.cursor().copy(f"COPY {table} FROM STDIN (FORMAT binary)") as copy:
         copy.set_types(["int4", "int2", "bytea"])
         for number, image in enumerate(images):
-            values = image.levels.astype(">f4" if kind == "vector" else ">f2")
-            for scale, vector in zip(_scales(image).tolist(), values, strict=True):
-                copy.write_row((number, scale, header + vector.tobytes()))
+            for scale, vector in zip(_scales(image).tolist(), image.levels, strict=True):
+                copy.write_row((number, scale, on_the_wire(vector, kind)))
     connection.execute(f"VACUUM ANALYZE {table}")
     return table
 

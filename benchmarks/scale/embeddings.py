@@ -9,6 +9,7 @@ import numpy as np
 import psycopg
 from numpy.typing import NDArray
 
+from benchmarks.baselines import on_the_wire
 from benchmarks.scale import torch_embeddings
 from benchmarks.scale.bench import Figures
 from benchmarks.scale.torch_embeddings import centre_crop
@@ -50,10 +51,9 @@ def _embed(network: Network, file: Path) -> Vectors:
 
 
 def _store(url: str, files: list[Path], vectors: Vectors) -> None:
-    header = np.array([vectors.shape[1], 0], ">i2").tobytes()
     with psycopg.connect(url) as connection:
         connection.execute("CREATE TABLE embeddings (key text PRIMARY KEY, embedding vector)")
         with connection.cursor().copy("COPY embeddings FROM STDIN (FORMAT binary)") as copy:
             copy.set_types(["text", "bytea"])
             for file, vector in zip(files, vectors, strict=True):
-                copy.write_row((str(file), header + vector.astype(">f4").tobytes()))
+                copy.write_row((str(file), on_the_wire(vector)))

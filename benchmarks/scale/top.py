@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from psycopg.conninfo import make_conninfo
 from psycopg.pq import ExecStatus
 
+from benchmarks.baselines import on_the_wire
 from benchmarks.harness import seconds
 from benchmarks.scale.bench import MODEL, Bench, Figures
 
@@ -71,7 +72,6 @@ class Shop:
         """Create both tables and their indexes. The shops are dealt at random."""
         count, dims = self._vectors.shape
         shops = np.random.default_rng(0).permutation(count) % 1000
-        header = np.array([dims, 0], ">i2").tobytes()
         with self._session({"maintenance_work_mem": "1GB"}) as connection:
             keys = connection.execute("SELECT key FROM gcsearch.images ORDER BY key").fetchall()
             connection.execute(
@@ -81,7 +81,7 @@ class Shop:
             with connection.cursor().copy("COPY embedded_products FROM STDIN BINARY") as copy:
                 copy.set_types(["text", "int4", "int4", "bytea"])
                 for (key,), shop, vector in zip(keys, shops.tolist(), self._vectors, strict=True):
-                    copy.write_row((key, shop, 100, header + vector.astype(">f4").tobytes()))
+                    copy.write_row((key, shop, 100, on_the_wire(vector)))
             connection.execute("""
                 CREATE TABLE products AS SELECT sku, shop, price FROM embedded_products;
                 ALTER TABLE products ADD PRIMARY KEY (sku);
