@@ -38,10 +38,6 @@ class _Markable(Protocol):
 Item = TypeVar("Item")
 Markable = TypeVar("Markable", bound=_Markable)
 
-CONTEXTS = 48
-DIMS_PER_STUMP = 32
-"""Sets the default rounds so that a scan stays ten times faster than one over float vectors."""
-
 DRAFTS = ((16, 0.2), (24, 0.05), (32, 0.01))
 """The models that only serve to re-match and to mine hard negatives: their rounds, and the share
 of unlabelled images that each spares for the next one to judge."""
@@ -153,7 +149,7 @@ class _Learner:
     ) -> None:
         self.instances, self.in_colour, self.background = instances, in_colour, background
         self.features, self.settings = features, settings
-        self.n_contexts = settings.contexts or CONTEXTS
+        self.n_contexts = settings.contexts or features.model_shape.contexts
         self.random = background.draw(RANDOM_NEGATIVES, rng)
         copies = transplant(instances[:MOST_COPIES], background.negatives.backdrops, features, rng)
         fired = background.fired(*self.random.T)
@@ -182,9 +178,9 @@ class _Learner:
 
     def finish(self, picks: Picks, trusted: NDArray[np.bool_]) -> mining.Fit:
         held_out = self._held_out(picks, DRAFTS[-1][0], trusted)
-        rounds = self.settings.rounds or self.features.dims // DIMS_PER_STUMP
-        pace = joint.USUAL_PACE if self.features.name == "paper" else _pooled(len(self.instances))
-        votes, model = self._fit(picks, rounds, pace)
+        shape = self.features.model_shape
+        pace = _pooled(len(self.instances)) if shape.pooled else joint.USUAL_PACE
+        votes, model = self._fit(picks, self.settings.rounds or shape.rounds, pace)
         others = self.background.responses(model)[..., trusted]
         model = weigh_contexts(model, votes, self.positives.samples, others)
         model = weigh_views(model, others, [one.size for one in self.instances], self.parts.flipped)
@@ -221,7 +217,6 @@ class _Learner:
 def _pooled(n_instances: int) -> joint.Pace:
     """Halves the lists that a scan fetches. The fewer the instances, the sooner learned by heart.
 
-    Drafts go without a pool, as they would tell worse which unlabelled images hold the object. The
-    `paper` features share stumps as published.
+    Drafts go without a pool, as they would tell worse which unlabelled images hold the object.
     """
-    return joint.Pace(negative_step=0.85, positive_step=0.002 * n_instances, pool=8)
+    return joint.Pace(negative_step=0.85, positive_step=0.002 * n_instances, pool=8.8)

@@ -12,7 +12,7 @@ from gcsearch.features.correlogram import CHANNELS, Ring, log_polar_cells, pool
 from gcsearch.features.lanes import LANES
 from gcsearch.features.planes import padded, resized
 from gcsearch.features.references import contour_points
-from gcsearch.records.descriptors import Constellation, Pixels
+from gcsearch.records.descriptors import Constellation, ModelShape, Pixels
 from gcsearch.records.explanation import Cue
 
 RADIUS = 10
@@ -41,6 +41,8 @@ class ContourFeatures:
     dims = len(CELLS) * attributes.COUNT
     levels = 1
     radii: tuple[float, ...] = RADII
+    # 31 stumps are the most whose sum has five bits, and an SQL scan pays for each bit.
+    model_shape = ModelShape(contexts=56, rounds=31, pooled=True)
 
     def describe(self, pixels: Pixels) -> Constellation:
         while pixels.size > 3 * _LARGEST:

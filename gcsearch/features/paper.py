@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gcsearch.features import blobs
 from gcsearch.features.histograms import RINGS, SECTORS, correlograms
 from gcsearch.features.references import farthest_points
-from gcsearch.records.descriptors import Constellation, Pixels
+from gcsearch.records.descriptors import Constellation, ModelShape, Pixels
 from gcsearch.records.explanation import Cue
 
 SIDE = 256
@@ -64,6 +64,10 @@ class PaperFeatures:
     @property
     def dims(self) -> int:
         return len(RINGS) * SECTORS * (TANGENTS + len(self._palette()))
+
+    @property
+    def model_shape(self) -> ModelShape:
+        return ModelShape(contexts=48, rounds=self.dims // 32)
 
     def describe(self, pixels: Pixels) -> Constellation:
         contours = self.trace(pixels)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,6 +56,14 @@ class Constellation:
         return cls(*nothing, (0,) * len(features.radii))
 
 
+class ModelShape(NamedTuple):
+    """The contexts of a model, the stumps of each, and whether all choose from one small pool."""
+
+    contexts: int
+    rounds: int
+    pooled: bool = False
+
+
 class Features(Protocol):
     """A way to describe images. A collection keeps one for life."""
 
@@ -80,6 +88,10 @@ class Features(Protocol):
     @property
     def radii(self) -> tuple[float, ...]:
         """A descriptor's reach at each scale, as a share of sqrt(width * height)."""
+
+    @property
+    def model_shape(self) -> ModelShape:
+        """What suits these descriptors, unless the user says otherwise."""
 
     def describe(self, pixels: Pixels) -> Constellation:
         """Describe an image of any size. Safe from threads, and mostly free of the GIL."""

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from gcsearch.imaging.decode import encode
-from gcsearch.records.descriptors import Constellation
+from gcsearch.records.descriptors import Constellation, ModelShape
 from tests.support import scene
 
 on_both_servers = pytest.mark.parametrize("server", [17, 18], indirect=True)
@@ -65,6 +65,7 @@ class CoarseFeatures:
     dims = 36
     levels = 2
     radii = (0.25, 0.5)
+    model_shape = ModelShape(contexts=48, rounds=1, pooled=True)
 
     def describe(self, pixels):
         small = np.array(Image.fromarray(pixels).convert("L").resize((16, 16)), int)

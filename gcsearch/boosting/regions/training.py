@@ -19,7 +19,6 @@ from gcsearch.records.descriptors import Constellation, RegionFeatures
 from gcsearch.records.learning import Evidence, Example, Model, Negatives
 from gcsearch.settings import TrainingSettings
 
-ROUNDS = 768
 PACE = joint.Pace(negative_step=0.1, positive_step=0.05, stride=16)
 
 _MINING_TURNS = 2
@@ -130,7 +129,7 @@ class _Learner:
     def _mean(self, seen: Sequence[Shown]) -> Votes:
         """The stumps in which the examples differ most from the usual region."""
         lean = np.mean([one.positives.mean(axis=0) for one in seen], axis=0) - self.usual
-        strongest = np.argsort(-np.abs(lean), kind="stable")[:ROUNDS]
+        strongest = np.argsort(-np.abs(lean), kind="stable")[: self.features.model_shape.rounds]
         votes = np.zeros(len(lean), np.int8)
         votes[strongest] = np.where(lean[strongest] < 0, -1, 1)
         return votes
@@ -139,7 +138,8 @@ class _Learner:
         counts = [len(one.positives) for one in seen]
         shares = np.repeat(np.reciprocal(counts, dtype=np.float32), counts)
         positives = Samples(np.concatenate([one.positives for one in seen]), shares[None])
-        negatives, rounds = self.background.samples(picks, 1), self.settings.rounds or ROUNDS
+        negatives = self.background.samples(picks, 1)
+        rounds = self.settings.rounds or self.features.model_shape.rounds
         return np.asarray(
             mining.boost(self.settings.booster, positives, negatives, rounds, PACE)[0]
         )

@@ -8,7 +8,7 @@ from gcsearch.features.neural.loading import DEFAULT_RESOLUTION, network_for, se
 from gcsearch.features.neural.network import Sight
 from gcsearch.features.neural.patches import RegionPatches, patches_of
 from gcsearch.features.neural.rotations import projected
-from gcsearch.records.descriptors import WHOLE_MARKS, Constellation, Pixels
+from gcsearch.records.descriptors import WHOLE_MARKS, Constellation, ModelShape, Pixels
 from gcsearch.records.explanation import Cue
 from gcsearch.records.network import NetworkChoices, NetworkSettings
 
@@ -24,6 +24,7 @@ class NeuralFeatures:
     dims = 2 * _DIRECTIONS + WHOLE_MARKS
     levels = 1
     radii = (0.5,)
+    model_shape = ModelShape(contexts=1, rounds=768)
 
     def __init__(self, settings: NetworkSettings | None) -> None:
         """Without ``settings``, the default network."""
