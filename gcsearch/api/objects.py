@@ -67,12 +67,9 @@ class Objects(Handle):
 
     def scan(self, name: str) -> dict[str, float]:
         """Every image's score by key, computed from the postings now rather than looked up."""
-        from gcsearch.db.models import read_current
-        from gcsearch.workflows.ranking import scan
+        from gcsearch.workflows.ranking import open_model, scan
 
-        with self._connector.transaction() as tx:
-            model = read_current(tx, self.name, check_name("model name", name))
-        return scan(self._open(), model)
+        return scan(*open_model(self._connector, self.name, check_name("model name", name)))
 
     def models(self) -> list[ModelSummary]:
         """The trained models, by name."""

@@ -1,18 +1,43 @@
 """Run a model over posting lists. ``sql/functions/scan.sql`` gives the same integers."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 from gcsearch.boosting.adder import LINE, add_line
+from gcsearch.parallel import CORES, share_out
 from gcsearch.records.descriptors import Segment
 from gcsearch.records.learning import Model
 
 Sums = NDArray[np.signedinteger[Any]]
 Matches = tuple[Sums, NDArray[np.int16]]
+
+_RUN = 7  # Contexts that a thread does before it needs the GIL again.
+
+
+class _Terms(NamedTuple):
+    """A model's stumps, resolved against a segment.
+
+    Attributes
+    ----------
+    lists : (n_lists, n_bytes)
+        Padded to at least a `LINE`.
+    rows : (n_stumps,)
+        Where each stump is among them.
+    weights : (n_contexts, n_stumps)
+        In a type that holds any context's sum.
+    shape
+        The descriptors and slots of a list.
+    """
+
+    lists: NDArray[np.uint8]
+    rows: NDArray[np.intp]
+    weights: Sums
+    shape: tuple[int, int]
 
 
 def context_sums(segment: Segment, model: Model) -> Sums:
@@ -20,20 +45,29 @@ def context_sums(segment: Segment, model: Model) -> Sums:
 
     The slots are the images, filled up to a multiple of eight with some that mean nothing.
     """
-    (sums,) = _in_batches(segment, model, len(model.weights))
-    return sums
+    terms = _terms(segment, model)
+    sums = np.empty((len(terms.weights), 8 * terms.lists.shape[1]), terms.weights.dtype)
+    for context, own in enumerate(sums):
+        _add_lists(terms, context, own)
+    return np.ascontiguousarray(sums[:, : math.prod(terms.shape)]).reshape(-1, *terms.shape)
 
 
-def responses(segment: Segment, model: Model) -> Sums:
+def responses(segment: Segment, model: Model, threads: int = 1) -> Sums:
     """Each context's best sum, before its floor, as (n_contexts, n_scales, n_images)."""
-    scales = np.cumsum((0, *segment.points))
-    best = [best_per_scale(sums, scales) for (sums,) in _in_batches(segment, model, 1)]
-    return np.stack(best)[..., : len(segment)]
+    terms, scales = _terms(segment, model), np.cumsum((0, *segment.points))
+    best = np.empty((len(terms.weights), len(segment.points), terms.shape[1]), terms.weights.dtype)
+
+    def respond(firsts: Iterable[int]) -> None:
+        for first in firsts:
+            _respond(terms, first, scales, best[first : first + _RUN])
+
+    share_out(respond, range(0, len(best), _RUN), threads)
+    return best[..., : len(segment)]
 
 
 def votes(segment: Segment, model: Model) -> NDArray[np.int32]:
     """The (n_images,) integer likelihoods (Amores, Sebe and Radeva, equations 2, 4 and 5)."""
-    return votes_from(responses(segment, model), model)
+    return votes_from(responses(segment, model, CORES), model)
 
 
 def votes_from(responses: Sums, model: Model) -> NDArray[np.int32]:
@@ -56,15 +90,17 @@ def totals(responses: Sums, model: Model) -> NDArray[np.int32]:
 
 def matches(segment: Segment, model: Model) -> Matches:
     """`responses`, and the first descriptor that gives each."""
-    sums = (own for (own,) in _in_batches(segment, model, 1))
+    terms = _terms(segment, model)
+    buffer = np.empty(8 * terms.lists.shape[1], terms.weights.dtype)
+    sums = (_add_lists(terms, context, buffer) for context in range(len(terms.weights)))
     best, where = match_per_scale(sums, np.cumsum((0, *segment.points)))
     return best[..., : len(segment)], where[..., : len(segment)]
 
 
 def best_per_scale(sums: Sums, scales: NDArray[np.intp]) -> Sums:
     """One context's `responses`, from its sums and the bounds of each scale's descriptors."""
-    best = sums[scales[:-1]]
-    _raise_to_best(sums, scales, best)
+    best = np.empty((len(scales) - 1, sums.shape[1]), sums.dtype)
+    _find_best(sums, scales, best)
     return best
 
 
@@ -78,21 +114,15 @@ def match_per_scale(sums: Iterable[Sums], scales: NDArray[np.intp]) -> Matches:
     return np.stack(best), np.stack(where)
 
 
-def _in_batches(segment: Segment, model: Model, size: int) -> Iterator[Sums]:
-    """The `context_sums` of ``size`` contexts at a time, in a buffer that the next overwrite."""
+def _terms(segment: Segment, model: Model) -> _Terms:
     n_lists, n_descriptors, n_bytes = segment.hits.shape
     lists = np.ascontiguousarray(segment.hits).reshape(n_lists, -1)
     if lists.shape[1] < LINE:
         lists = np.pad(lists, [(0, 0), (0, LINE)])
-    rows = _rows_of(model.stumps, segment.stumps)
     reach = np.abs(model.weights, dtype=np.int32).sum(axis=1).max()
-    sums: Sums = np.empty((size, 8 * lists.shape[1]), np.int8 if reach < 128 else np.int16)
-    for batch in model.weights.reshape(-1, size, len(rows)):
-        for weights, own in zip(batch, sums, strict=True):
-            used = np.flatnonzero(weights)
-            _add_lists(lists, rows[used], weights[used].astype(sums.dtype), own)
-        unpadded = np.ascontiguousarray(sums[:, : n_descriptors * 8 * n_bytes])
-        yield unpadded.reshape(size, n_descriptors, -1)
+    weights: Sums = model.weights.astype(np.int8 if reach < 128 else np.int16, order="C")
+    rows = _rows_of(model.stumps, segment.stumps)
+    return _Terms(lists, rows, weights, (n_descriptors, 8 * n_bytes))
 
 
 def _rows_of(wanted: NDArray[np.int16], held: NDArray[np.int16]) -> NDArray[np.intp]:
@@ -103,17 +133,28 @@ def _rows_of(wanted: NDArray[np.int16], held: NDArray[np.int16]) -> NDArray[np.i
 
 
 @njit(cache=True, nogil=True)
-def _add_lists(lists: NDArray[np.uint8], rows: NDArray[np.intp], weights: Sums, sums: Sums) -> None:
-    """Give each bit position the summed weights of the ``rows`` in which it is set."""
+def _add_lists(terms: _Terms, context: int, buffer: Sums) -> Sums:
+    """One context's (n_descriptors, n_slots) sums, in a ``buffer`` with a place for each bit."""
+    used = np.flatnonzero(terms.weights[context])
+    lists, rows, weights = terms.lists, terms.rows[used], terms.weights[context][used]
     for start in range(0, lists.shape[1], LINE):
-        add_line(lists, rows, weights, sums, min(start, lists.shape[1] - LINE))
+        add_line(lists, rows, weights, buffer, min(start, lists.shape[1] - LINE))
+    return buffer[: terms.shape[0] * terms.shape[1]].reshape(terms.shape)
 
 
 @njit(cache=True, nogil=True)
-def _raise_to_best(sums: Sums, scales: NDArray[np.intp], best: Sums) -> None:
+def _respond(terms: _Terms, first: int, scales: NDArray[np.intp], best: Sums) -> None:
+    buffer = np.empty(8 * terms.lists.shape[1], best.dtype)
+    for at in range(len(best)):
+        _find_best(_add_lists(terms, first + at, buffer), scales, best[at])
+
+
+@njit(cache=True, nogil=True)
+def _find_best(sums: Sums, scales: NDArray[np.intp], best: Sums) -> None:
     for scale in range(len(best)):
         top = best[scale]
-        for descriptor in range(scales[scale] + 1, scales[scale + 1]):
+        top[:] = np.iinfo(top.dtype).min
+        for descriptor in range(scales[scale], scales[scale + 1]):
             row = sums[descriptor]
             for image in range(len(row)):
                 top[image] = max(top[image], row[image])

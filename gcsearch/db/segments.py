@@ -1,6 +1,6 @@
 """Store and fetch segments of posting lists."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from gcsearch.records.descriptors import Segment
 SEGMENT_IMAGES = 1024
 
 _LENGTH_BYTES = 4  # On the wire a varbit is its length in bits, then the bits.
+_FETCHED_BYTES = 2**21  # At a time: libpq holds a copy of them.
 
 
 class SegmentGoneError(Exception):
@@ -21,6 +22,9 @@ class SegmentGoneError(Exception):
 
 class SegmentDamagedError(ServerError):
     """A segment lacks a list, or one of its parts has the wrong length."""
+
+    def __str__(self) -> str:
+        return f"Segment {self.args[0]} is damaged: run `gcsearch check --repair`."
 
 
 @dataclass(frozen=True)
@@ -54,30 +58,28 @@ def write(
     return StoredSegment(segment_id, revisions, segment)
 
 
-def read(
-    tx: Transaction, segment_id: int, stumps: NDArray[np.int16], *, positions: bool = True
-) -> StoredSegment:
-    """Fetch the lists of the (n_lists, 2) ``stumps``, and no others.
+def read(tx: Transaction, segment_id: int, stumps: NDArray[np.int16]) -> StoredSegment:
+    """Fetch the lists of the (n_lists, 2) ``stumps``, and no others."""
+    stored = read_header(tx, segment_id, stumps, positions=True)
+    fill(tx, stored, batches(stored))
+    return stored
 
-    Without ``positions``, each of those has no coordinates.
-    """
+
+def read_header(
+    tx: Transaction, segment_id: int, stumps: NDArray[np.int16], *, positions: bool
+) -> StoredSegment:
+    """A segment whose lists are yet to `fill`. Without ``positions``, those have no coordinates."""
     header = tx.row("segments.header", segment=segment_id, positions=positions)
     if header is None:
         raise SegmentGoneError
     n_images, n_descriptors = len(header.revisions), sum(header.points)
-    hits = np.empty((len(stumps), n_descriptors, -(-n_images // 8)), np.uint8)
     coordinates = len(header.positions) / (n_images * n_descriptors)
-    sound = coordinates in ((2, 4) if positions else (0,)) and len(header.sizes) == 8 * n_images
-    if not (sound and _fill(hits, tx, segment_id, stumps)):
-        if tx.row("segments.header", segment=segment_id, positions=False) is None:
-            raise SegmentGoneError
-        raise SegmentDamagedError(
-            f"Segment {segment_id} is damaged: run `gcsearch check --repair`."
-        )
+    if coordinates not in ((2, 4) if positions else (0,)) or len(header.sizes) != 8 * n_images:
+        raise SegmentDamagedError(segment_id)
     placed = np.frombuffer(bytearray(header.positions), np.uint8)
     postings = Segment(
         stumps,
-        hits,
+        np.empty((len(stumps), n_descriptors, -(-n_images // 8)), np.uint8),
         tuple(header.points),
         placed.reshape(n_images, n_descriptors, int(coordinates)),
         np.frombuffer(header.sizes, ">i4").astype(np.int32).reshape(n_images, 2),
@@ -85,15 +87,24 @@ def read(
     return StoredSegment(segment_id, header.revisions, postings)
 
 
-def _fill(
-    hits: NDArray[np.uint8], tx: Transaction, segment_id: int, stumps: NDArray[np.int16]
-) -> bool:
-    """Whether every list was there, at its full length."""
-    target, size, filled = hits.reshape(-1).data, hits[0].size, 0
-    # As text, since psycopg would take longer over these lists than a small segment's bits do.
-    dims, values = ("{" + ",".join(map(str, column)) + "}" for column in stumps.T.tolist())
-    for bits in tx.values("segments.lists", segment=segment_id, dims=dims, values=values):
-        if len(bits) == _LENGTH_BYTES + size:
-            target[filled : filled + size] = bits[_LENGTH_BYTES:]
-            filled += size
-    return filled == hits.size
+def batches(stored: StoredSegment) -> list[range]:
+    """The rows of its lists that are fetched together."""
+    hits = stored.postings.hits
+    step = 1 + _FETCHED_BYTES // hits[0].size
+    return [range(len(hits))[first : first + step] for first in range(0, len(hits), step)]
+
+
+def fill(tx: Transaction, stored: StoredSegment, wanted: Iterable[range]) -> None:
+    """Fetch some of a segment's `batches`. As they never change, any transaction will do."""
+    stumps, hits = stored.postings.stumps, stored.postings.hits
+    target, size = hits.reshape(-1).data, hits[0].size
+    tx.run("segments.await_lists")
+    for batch in wanted:
+        # As text, since psycopg would take longer over these lists than a small segment's bits do.
+        dims, values = ("{" + ",".join(map(str, part)) + "}" for part in stumps[batch].T.tolist())
+        lists = tx.blobs("segments.lists", segment=stored.id, dims=dims, values=values)
+        for row, bits in zip(batch, lists, strict=True):
+            if len(bits) != _LENGTH_BYTES + size:
+                exists = tx.row("segments.header", segment=stored.id, positions=False)
+                raise SegmentDamagedError(stored.id) if exists else SegmentGoneError
+            target[row * size : (row + 1) * size] = memoryview(bits)[_LENGTH_BYTES:]

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import psycopg
+from psycopg.pq import ExecStatus, Format
 from psycopg.rows import namedtuple_row
 
 from gcsearch.db.sql import query
@@ -13,8 +14,6 @@ from gcsearch.errors import InputError, NotFoundError, SchemaError, ServerError
 
 _CANNOT_INSTALL = "GC001"  # Raised by sql/prelude.sql.
 _RESULTS_LAG = "GC002"  # The notice of gcsearch.say_if_behind.
-_COPY_HEADER_BYTES = 19
-_ROW_HEADER_BYTES = 6  # The count of fields, and the first one's length.
 
 
 class Transaction:
@@ -53,14 +52,21 @@ class Transaction:
         (value,) = self.column(name, **params)
         return value
 
-    def values(self, name: str, /, **params: Any) -> Iterator[memoryview]:
-        """The one column of a binary ``COPY ... TO STDOUT``, uncopied. A null is empty."""
-        with self._cursor() as cursor, cursor.copy(query(name), params) as copy:
-            start = _COPY_HEADER_BYTES + _ROW_HEADER_BYTES
-            for row in copy:  # The server sends a message for each row, and one to end with.
-                if len(row) >= start:
-                    yield memoryview(row)[start:]
-                start = _ROW_HEADER_BYTES
+    def blobs(self, name: str, /, **params: Any) -> Iterator[bytes]:
+        """The first column in its binary form, for megabytes of it. A null is empty.
+
+        libpq receives them in one call, without the GIL, which psycopg would take back for every
+        few kilobytes. Ctrl-C has to wait for that call, so the query must not wait for a lock.
+        """
+        statement = psycopg.ClientCursor(self.connection).mogrify(query(name), params)
+        encoding = self.connection.info.encoding
+        with self.connection.lock:
+            result = self.connection.pgconn.exec_params(
+                statement.encode(encoding), None, result_format=Format.BINARY
+            )
+        if result.status != ExecStatus.TUPLES_OK:
+            raise psycopg.errors.error_from_result(result, encoding)
+        return (result.get_value(row, 0) or b"" for row in range(result.ntuples))
 
     def copy(self, name: str, types: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         """Feed a binary ``COPY ... FROM STDIN``."""

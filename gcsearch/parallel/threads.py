@@ -2,10 +2,11 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
@@ -19,7 +20,7 @@ _alone = ContextVar("alone", default=False)
 
 @contextmanager
 def one_core() -> Iterator[None]:
-    """Keep `map_ahead` on the calling thread."""
+    """Keep `map_ahead` and `share_out` on the calling thread."""
     before = _alone.set(True)
     try:
         yield
@@ -28,13 +29,16 @@ def one_core() -> Iterator[None]:
 
 
 def map_ahead(
-    function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 2 * CORES
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    ahead: int = 2 * CORES + 1,
+    threads: int = CORES,
 ) -> Generator[Result, None, None]:
     """Results in order, with at most ``ahead`` of them computed before they are asked for."""
     if _alone.get():
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(CORES, "gcsearch")
+    pool = ThreadPoolExecutor(threads, "gcsearch")
     try:
         running: deque[Future[Result]] = deque()
         for item in items:
@@ -45,6 +49,15 @@ def map_ahead(
             yield running.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def share_out(job: Callable[[Iterator[Item]], object], items: Sequence[Item], threads: int) -> None:
+    """Call ``job`` on several threads, this one too, with one iterator that they all take from."""
+    share = partial(job, iter(items))
+    helpers = [] if _alone.get() else [aside(share) for _ in range(min(threads, len(items)) - 1)]
+    share()
+    for helper in helpers:
+        helper.result()
 
 
 def aside(job: Callable[[], Result]) -> Future[Result]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from gcsearch.db.connection import Connector
+from gcsearch.db.transaction import Transaction
 from gcsearch.errors import InputError
 from gcsearch.records.network import NetworkChoices, NetworkSettings
 
@@ -47,7 +48,12 @@ class Store:
 def open_store(connector: Connector, name: str) -> Store:
     """The collection of that name. Creates nothing."""
     with connector.transaction() as tx:
-        row = tx.row("collections.get", name=name)
+        return store_in(tx, connector, name)
+
+
+def store_in(tx: Transaction, connector: Connector, name: str) -> Store:
+    """`open_store`, for those who have one of the connector's transactions open."""
+    row = tx.row("collections.get", name=name)
     network = NetworkSettings(**row.network) if row.network else None
     return Store(connector, row.id, row.name, row.features, row.features_version, network)
 

@@ -17,7 +17,8 @@ from gcsearch.records.labels import Box
 from gcsearch.records.learning import Model
 from gcsearch.workflows.collections import Store
 from gcsearch.workflows.pictures import stored_pixels
-from gcsearch.workflows.ranking import over_segments, rank, scores_of
+from gcsearch.workflows.ranking import rank, scores_of
+from gcsearch.workflows.sweeping import over_segments
 
 
 def explain(store: Store, name: str, key: str) -> Explanation:

@@ -4,24 +4,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gcsearch.boosting.locate import locate
-from gcsearch.db import models
 from gcsearch.db.connection import Connector
 from gcsearch.records.descriptors import Segment
 from gcsearch.records.labels import Box
 from gcsearch.records.learning import Detections, Model
 from gcsearch.records.results import Location, Part
-from gcsearch.workflows.collections import Store, open_store
-from gcsearch.workflows.ranking import over_segments, rank, scores_of
+from gcsearch.workflows.ranking import open_model, rank, scores_of
+from gcsearch.workflows.sweeping import over_segments
 
 
 def boxes_now(connector: Connector, collection: str, name: str, keys: set[str]) -> dict[str, Box]:
     """The best object's box in each image."""
-    return {hit.key: hit.box for hit in rank(*_open(connector, collection, name), keys)}
+    return {hit.key: hit.box for hit in rank(*open_model(connector, collection, name), keys)}
 
 
 def locate_now(connector: Connector, collection: str, name: str, key: str) -> list[Location]:
     """What ``gcsearch.locate`` will give once the scores are stored."""
-    store, model = _open(connector, collection, name)
+    store, model = open_model(connector, collection, name)
     locations = []
     for members, (found, sizes) in list(over_segments(store, model, [key], _with_sizes))[:1]:
         (slot,), (blank,) = members.slots, members.blanks
@@ -35,12 +34,6 @@ def locate_now(connector: Connector, collection: str, name: str, key: str) -> li
             box = Box(*found.boxes[at].round().astype(int).tolist())
             locations.append(Location(score, box, score >= model.threshold, parts))
     return locations
-
-
-def _open(connector: Connector, collection: str, name: str) -> tuple[Store, Model]:
-    with connector.transaction() as tx:
-        model = models.read_current(tx, collection, name)
-    return open_store(connector, collection), model
 
 
 def _with_sizes(segment: Segment, model: Model) -> tuple[Detections, NDArray[np.int32]]:

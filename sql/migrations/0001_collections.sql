@@ -126,7 +126,7 @@ CREATE TABLE gcsearch.training_sets (
 
 CREATE VIEW gcsearch.whole_models AS
 SELECT m.*, (
-    SELECT jsonb_agg(c ORDER BY c.context) FROM gcsearch.contexts c WHERE c.model_id = m.id
+    SELECT json_agg(c ORDER BY c.context) FROM gcsearch.contexts c WHERE c.model_id = m.id
 ) AS contexts
 FROM gcsearch.models m;
 

@@ -10,14 +10,17 @@ COPY gcsearch.postings (segment_id, dim, value, hits) FROM STDIN (FORMAT binary)
 SELECT points, revisions, sizes, CASE WHEN %(positions)s THEN positions ELSE '' END AS positions
 FROM gcsearch.segments WHERE id = %(segment)s
 
+-- name: await_lists
+-- Does any waiting that `lists` would, in a statement that Ctrl-C can interrupt.
+LOCK gcsearch.postings IN ACCESS SHARE MODE
+
 -- name: lists
-COPY (SELECT hits FROM gcsearch.lists(%(segment)s, %(dims)s::smallint[], %(values)s::smallint[]))
-TO STDOUT (FORMAT binary)
+SELECT hits FROM gcsearch.lists(%(segment)s, %(dims)s::smallint[], %(values)s::smallint[])
 
 -- name: members
 -- Where the collection's images are, or only those with the given keys.
 SELECT g.id AS segment, array_agg(slot.number::integer - 1) AS slots, array_agg(i.key) AS keys,
-    array_agg(i.path) AS paths, array_agg(i.blank) AS blanks
+    array_agg(i.path) FILTER (WHERE %(paths)s) AS paths, array_agg(i.blank) AS blanks
 FROM gcsearch.segments g, unnest(g.revisions) WITH ORDINALITY slot (revision, number)
 JOIN gcsearch.live_images i ON i.revision = slot.revision
 WHERE g.collection_id = %(collection)s AND (SELECT gcsearch.say_if_behind(%(collection)s))

@@ -159,7 +159,7 @@ def test_ctrl_c_in_mid_copy_spares_the_callers_transaction(stocked, target, monk
     photos = gcsearch.connect(target).collection()
     photos.add(photo(10), key="new")
     with monkeypatch.context() as patch:
-        patch.setattr("gcsearch.db.transaction.Transaction.values", interrupted)
+        patch.setattr("gcsearch.db.transaction.Transaction.blobs", interrupted)
         with pytest.raises(KeyboardInterrupt):
             photos.scan("bicycle")
     assert "new" in photos.scan("bicycle")
