@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gcsearch.boosting.postings import Squeezed, squeeze
+from gcsearch.db.segments import SEGMENT_IMAGES
 from gcsearch.errors import InputError, WeightsError
 from gcsearch.imaging.decode import Source, decode, encode, read_file
 from gcsearch.imaging.folders import Found
@@ -24,7 +25,7 @@ Labeller = Callable[[int, int], Sequence[Label]]
 
 # Reading far ahead keeps the cores busy while a segment is written. Offers that come one by one
 # may each hold a whole photo, so few of those are taken at a time.
-_AHEAD_IN_LIST = 512
+_AHEAD_IN_LIST = SEGMENT_IMAGES
 _AHEAD_IN_STREAM = 4 * CORES
 
 
