@@ -10,10 +10,8 @@ from benchmarks.catalogue import write_catalogue
 from benchmarks.harness import arguments, scratch_server
 from benchmarks.scale import adding, calls, report, scans, top
 from benchmarks.scale.bench import Bench, Figures, new_database
-from benchmarks.scale.embeddings import embed_into_pgvector, mixtures
+from benchmarks.scale.embeddings import Embedder, time_torch
 from gcsearch.db.embedded import EmbeddedServer
-
-EMBEDDED_SAMPLE = 1000
 
 
 def main() -> None:
@@ -30,17 +28,17 @@ def main() -> None:
         catalogue = options.catalogue or server.home / "catalogue"
         write_catalogue(options.data, catalogue, 1000 * max(options.thousands))
         folders = sorted(catalogue.iterdir())
-        sample = sorted(folders[0].iterdir())[:EMBEDDED_SAMPLE]
+        once = time_torch(options.torch, folders[0]) if options.torch else {}
         with new_database(server, "peers") as peers:
-            rows = scans.DescriptorRows(peers, sample)
-            vectors, once = embed_into_pgvector(peers, sample, options.torch)
+            rows = scans.DescriptorRows(peers, sorted(folders[0].iterdir()))
+            embedder = Embedder(peers)
             for thousands in options.thousands:
                 with new_database(server, "catalogue") as url:
                     bench = Bench(server, url, folders[:thousands], options.data)
-                    measured = figures[1000 * thousands] = adding.measure(bench)
+                    measured = figures[1000 * thousands] = adding.measure(bench, embedder)
                     measured |= calls.measure_training(bench)
                     measured |= scans.measure(bench, rows)
-                    measured |= top.measure(bench, mixtures(vectors, bench.images))
+                    measured |= top.measure(bench, embedder.vectors(bench.folders, bench.images))
                     measured |= calls.measure(bench)
                 print(thousands, measured, file=sys.stderr)
         once |= calls.measure_first_run(server.home)

@@ -6,16 +6,21 @@ from pathlib import Path
 import gcsearch
 from benchmarks.harness import seconds
 from benchmarks.scale.bench import Bench, Figures, in_new_process
+from benchmarks.scale.embeddings import Embedder
 
 ALL_TABLES = """
     SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class
     WHERE relnamespace = 'gcsearch'::regnamespace AND relkind = 'r'"""
 
 
-def measure(bench: Bench) -> Figures:
+def measure(bench: Bench, peer: Embedder) -> Figures:
+    """The fastest peer runs just before and just after, since the machine's speed drifts."""
     bench.value("CHECKPOINT")
+    before = peer.seconds(bench.folders[0])
     taken, peak = in_new_process(_add, bench.url, bench.folders)
-    return {"add": taken / bench.images, "add memory": peak}
+    bench.value("CHECKPOINT")
+    embedding = (before + peer.seconds(bench.folders[-1])) / 2
+    return {"add": taken / bench.images, "add memory": peak, "embed int8": embedding}
 
 
 def measure_space(bench: Bench) -> Figures:

@@ -20,28 +20,40 @@ from gcsearch.records.network import NetworkChoices
 
 Vectors = NDArray[np.float32]
 
-
-def embed_into_pgvector(url: str, files: list[Path], torch: Path | None) -> tuple[Vectors, Figures]:
-    """The embeddings, and the seconds per image of each runtime. No vector index is built."""
-    embed = partial(_embed, network_for(settle(NetworkChoices(), None)))
-    embed(files[0])
-    start = time.perf_counter()
-    vectors = np.array(list(map_ahead(embed, files)))
-    embedded = time.perf_counter()
-    _store(url, files, vectors)
-    storing = (time.perf_counter() - embedded) / len(files)
-    figures = {"embed int8": (embedded - start) / len(files) + storing}
-    if torch:
-        timed = subprocess.check_output([torch, torch_embeddings.__file__, files[0].parent])
-        float32, bfloat16 = (float(line) + storing for line in timed.split())
-        figures |= {"embed float32": float32, "embed bfloat16": bfloat16}
-    return vectors, figures
+REAL_FOLDERS = 10
 
 
-def mixtures(vectors: Vectors, count: int) -> Vectors:
-    """Stand-ins for more images than there is time to embed: each blends three."""
-    picks = np.random.default_rng(0).integers(len(vectors), size=(3, count))
-    return unit(vectors[picks[0]] + 0.4 * vectors[picks[1]] + 0.2 * vectors[picks[2]])
+class Embedder:
+    """Embeds a thousand files at a time, and keeps what it has embedded."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._embed = partial(_embed, network_for(settle(NetworkChoices(), None)))
+        self._by_folder: dict[Path, Vectors] = {}
+
+    def seconds(self, folder: Path) -> float:
+        """Per image, from files to rows in pgvector. No vector index is built."""
+        files = sorted(folder.iterdir())
+        self._embed(files[0])
+        start = time.perf_counter()
+        vectors = self._by_folder[folder] = np.array(list(map_ahead(self._embed, files)))
+        _store(self._url, files, vectors)
+        return (time.perf_counter() - start) / len(files)
+
+    def vectors(self, folders: list[Path], count: int) -> Vectors:
+        """Those of the first folders, and blends of three for the images that remain."""
+        for folder in folders[:REAL_FOLDERS]:
+            if folder not in self._by_folder:
+                self.seconds(folder)
+        real = np.concatenate([self._by_folder[folder] for folder in folders[:REAL_FOLDERS]])
+        picks = real[np.random.default_rng(0).integers(len(real), size=(3, count - len(real)))]
+        return np.concatenate([real, unit(picks[0] + 0.4 * picks[1] + 0.2 * picks[2])])
+
+
+def time_torch(python: Path, folder: Path) -> Figures:
+    """Seconds per image with `transformers`. Storing the vectors is left out."""
+    timed = subprocess.check_output([python, torch_embeddings.__file__, folder])
+    return dict(zip(("embed float32", "embed bfloat16"), map(float, timed.split()), strict=True))
 
 
 def _embed(network: Network, file: Path) -> Vectors:
@@ -52,6 +64,7 @@ def _embed(network: Network, file: Path) -> Vectors:
 
 def _store(url: str, files: list[Path], vectors: Vectors) -> None:
     with psycopg.connect(url) as connection:
+        connection.execute("DROP TABLE IF EXISTS embeddings")
         connection.execute("CREATE TABLE embeddings (key text PRIMARY KEY, embedding vector)")
         with connection.cursor().copy("COPY embeddings FROM STDIN (FORMAT binary)") as copy:
             copy.set_types(["text", "bytea"])

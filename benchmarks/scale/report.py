@@ -8,10 +8,15 @@ from matplotlib.ticker import LogLocator
 
 from benchmarks.harness import print_table
 from benchmarks.scale.bench import Figures
-from benchmarks.scale.top import EXACT, FILTERS, HNSW, OURS
+from benchmarks.scale.top import BARE, EXACT, FILTERS, HNSW, OURS
 
 Cell = Callable[[Figures], str]
 MICRO, MILLI, KILO, MEGA = 1e-6, 1e-3, 1e3, 1e6
+RUNTIMES = {
+    "embed float32": "DINOv2, PyTorch float32",
+    "embed bfloat16": "DINOv2, PyTorch bfloat16",
+    "embed int8": "DINOv2, ONNX int8",
+}
 
 
 def amount(name: str, unit: float = 1, *peers: str) -> Cell:
@@ -61,12 +66,12 @@ def print_tables(by_size: dict[int, Figures], once: Figures) -> None:
             "First after a restart, ms: gcsearch": amount(f"{OURS} restarted", MILLI),
         },
     )
-    runtimes = [name for name in ("embed float32", "embed bfloat16", "embed int8") if name in once]
-    print_table(runtimes, [[f"{short(once[name] / MILLI)} ms per image" for name in runtimes]])
+    runtimes = [name for name in RUNTIMES if name in once | by_size[min(by_size)]]
     table(
         "Adding",
         {
-            "ms per image": amount("add", MILLI, *runtimes),
+            **{f"ms per image: {RUNTIMES[name]}": amount(name, MILLI) for name in runtimes},
+            "ms per image: gcsearch": amount("add", MILLI, *runtimes),
             "Peak memory of the client, MB": amount("add memory", MEGA),
             "KB per image: pgvector": amount("vector stored", KILO),
             "KB per image: pgvector, `halfvec`": amount("halfvec stored", KILO),
@@ -113,6 +118,7 @@ def top_rows() -> dict[str, Cell]:
         rows[f"{passing} pass: its recall"] = amount(f"{HNSW} {passing} recall")
         rows[f"{passing} pass: pgvector, exact"] = both(EXACT, passing)
         rows[f"{passing} pass: gcsearch"] = both(OURS, passing, HNSW)
+        rows[f"{passing} pass: a bare join"] = both(BARE, passing, HNSW)
     return rows
 
 
@@ -129,8 +135,7 @@ def plot(by_size: dict[int, Figures], once: Figures, path: Path) -> None:
             "gcsearch": f"{OURS} 10% prepared",
         },
         ("Files to searchable", "ms per image", MILLI): {
-            "DINOv2, PyTorch bfloat16": "embed bfloat16",
-            "DINOv2, ONNX int8": "embed int8",
+            **{RUNTIMES[name]: name for name in ("embed bfloat16", "embed int8")},
             "gcsearch": "add",
         },
     }

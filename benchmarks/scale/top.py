@@ -3,6 +3,7 @@
 The peer keeps one vector in each of the table's own rows, so it needs no join. Both sides have a
 B-tree on the filtered column. pgvector is measured twice: through its HNSW index with iterative
 scans, and exactly, by sorting the rows that pass. With few such rows the second is the faster.
+A bare join, to a hand-made table of keys and scores, shows what any stored scores must cost.
 """
 
 import re
@@ -25,7 +26,7 @@ from benchmarks.harness import seconds
 from benchmarks.scale.bench import MODEL, Bench, Figures
 
 FILTERS = {"100%": "shop < 1000", "10%": "shop < 100", "0.1%": "shop < 1"}
-OURS, HNSW, EXACT = "gcsearch", "pgvector HNSW", "pgvector exact"
+OURS, HNSW, EXACT, BARE = "gcsearch", "pgvector HNSW", "pgvector exact", "bare join"
 LIMIT = 20
 QUERY_VECTORS = 10
 WANTED_RECALL = 0.95
@@ -82,26 +83,38 @@ class Shop:
                 copy.set_types(["text", "int4", "int4", "bytea"])
                 for (key,), shop, vector in zip(keys, shops.tolist(), self._vectors, strict=True):
                     copy.write_row((key, shop, 100, on_the_wire(vector)))
-            connection.execute("""
+            connection.execute(f"""
+                CREATE TABLE ranking AS SELECT key, score FROM gcsearch.search('{MODEL}');
+                CREATE INDEX ON ranking USING hash (key);
+                CREATE INDEX ON ranking (score DESC);
                 CREATE TABLE products AS SELECT sku, shop, price FROM embedded_products;
                 ALTER TABLE products ADD PRIMARY KEY (sku);
                 CREATE INDEX ON products (shop);
                 CREATE INDEX ON embedded_products (shop);
                 CREATE INDEX ON embedded_products USING hnsw (embedding vector_ip_ops)""")
             connection.execute(
-                "VACUUM ANALYZE products, embedded_products, "
+                "VACUUM ANALYZE ranking, products, embedded_products, "
                 "gcsearch.images, gcsearch.scores, gcsearch.segments, gcsearch.scored_segments"
             )
 
     def contenders(self, condition: str) -> dict[str, Contender]:
-        """The three ways to answer, for one of `FILTERS`."""
-        ours = (
-            f"SELECT p.sku, p.price, s.score FROM gcsearch.search('{MODEL}') s JOIN products p "
-            f"ON p.sku = s.key WHERE {condition} ORDER BY s.score DESC LIMIT {LIMIT}"
-        )
+        """The ways to answer, for one of `FILTERS`."""
+
+        def joined(scores: str) -> Contender:
+            statement = (
+                f"SELECT p.sku, p.price, s.score FROM {scores} s JOIN products p "
+                f"ON p.sku = s.key WHERE {condition} ORDER BY s.score DESC LIMIT {LIMIT}"
+            )
+            return Contender([statement], {})
+
         # Adding zero keeps the planner from the HNSW index.
         exact = Contender(self._nearest(condition, " + 0"), {"jit": "off"})
-        return {OURS: Contender([ours], {}), HNSW: self._tuned(condition, exact), EXACT: exact}
+        return {
+            OURS: joined(f"gcsearch.search('{MODEL}')"),
+            BARE: joined("ranking"),
+            HNSW: self._tuned(condition, exact),
+            EXACT: exact,
+        }
 
     def median_seconds(self, contender: Contender, prepared: bool) -> float:
         """The time of one statement and its round trip, through bare libpq."""
