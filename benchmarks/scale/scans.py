@@ -84,7 +84,9 @@ def measure(bench: Bench, peer: DescriptorRows) -> Figures:
     alone["SQL"] = partial(time_query, bench.url, SCAN, baselines.ONE_CORE, images)
     alone["Python"] = in_python
     together = {"vector": vectors, "SQL": in_sql, "Python": in_python}
-    runs = {"SQL": 3 if images < 5000 else 1, "Python": 7, "vector": 3}
+    # A new backend first has to map the pages that it reads, and Python's several take turns.
+    small = images < 5000
+    runs = {"SQL": 3 if small else 1, "Python": 45 if small else 15, "vector": 3}
     # A shared machine's speed drifts, so the contenders take turns.
     times = defaultdict(list)
     for _ in range(ROUNDS):

@@ -16,7 +16,7 @@ from gcsearch.records.learning import Model
 Sums = NDArray[np.signedinteger[Any]]
 Matches = tuple[Sums, NDArray[np.int16]]
 
-_RUN = 7  # Contexts that a thread does before it needs the GIL again.
+_RUN = 14  # Contexts that a thread does before it needs the GIL again.
 
 
 class _Terms(NamedTuple):

@@ -13,7 +13,7 @@ from gcsearch.records.descriptors import Segment
 SEGMENT_IMAGES = 1024
 
 _LENGTH_BYTES = 4  # On the wire a varbit is its length in bits, then the bits.
-_FETCHED_BYTES = 2**21  # At a time: libpq holds a copy of them.
+_FETCHED_BYTES = 2**22  # At a time: libpq holds a copy of them.
 
 
 class SegmentGoneError(Exception):

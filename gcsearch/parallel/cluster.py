@@ -114,7 +114,10 @@ def _submit(client: Client, function: Callable[..., Any], *arguments: object) ->
 
 def _result(future: "Future[list[Result]]") -> list[Result]:
     with _plain_errors():
-        return future.result()
+        error = future.exception()
+        if not isinstance(error, OSError):
+            return future.result()
+    raise error  # The job's own, such as a full disk. The cluster is fine.
 
 
 @contextmanager

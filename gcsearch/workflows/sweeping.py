@@ -16,8 +16,8 @@ from gcsearch.workflows.collections import Store
 
 Result = TypeVar("Result")
 
-_CONNECTIONS = min(4, 2 * CORES)
 _THREADS = CORES + 1  # One more than the cores, as each waits for the server at times.
+_CONNECTIONS = min(_THREADS, 4)
 
 
 def over_segments(

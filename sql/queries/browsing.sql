@@ -54,5 +54,5 @@ FROM gcsearch.search(%(model)s, %(collection)s) GROUP BY bin
 SELECT key, score, box
 FROM gcsearch.search({model}, {collection})
 WHERE {condition}
-ORDER BY score DESC
+ORDER BY score DESC, key
 LIMIT 20;

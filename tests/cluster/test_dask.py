@@ -150,6 +150,14 @@ def test_a_job_that_kills_every_worker_is_given_up(cluster):
         cluster.client.run_on_scheduler(allow_failures, 3)
 
 
+def test_a_jobs_own_error_is_not_blamed_on_the_cluster(cluster):
+    def failing(items):
+        raise PermissionError("the weights")
+
+    with pytest.raises(PermissionError, match="the weights"):
+        list(Cluster(cluster.client).run(failing, [1], 1))
+
+
 def test_a_file_that_workers_cannot_see_is_refused(cluster, scenes, monkeypatch):
     monkeypatch.chdir(scenes)  # The workers started elsewhere.
     with pytest.raises(gcsearch.InputError, match="mount the folder at the same path"):
