@@ -65,7 +65,9 @@ class Transaction:
                 statement.encode(encoding), None, result_format=Format.BINARY
             )
         if result.status != ExecStatus.TUPLES_OK:
-            raise psycopg.errors.error_from_result(result, encoding)
+            error = psycopg.errors.error_from_result(result, encoding)
+            # libpq's own errors, such as a lost connection, have no SQLSTATE to give them a class.
+            raise error if error.sqlstate else psycopg.OperationalError(str(error))
         return (result.get_value(row, 0) or b"" for row in range(result.ntuples))
 
     def copy(self, name: str, types: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

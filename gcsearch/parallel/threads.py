@@ -3,10 +3,9 @@
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
 from itertools import islice
 from typing import TypeVar
 
@@ -52,10 +51,23 @@ def map_ahead(
 
 
 def share_out(job: Callable[[Iterator[Item]], object], items: Sequence[Item], threads: int) -> None:
-    """Call ``job`` on several threads, this one too, with one iterator that they all take from."""
-    share = partial(job, iter(items))
+    """Call ``job`` on several threads, this one too, with one iterator that they all take from.
+
+    An error in one ends the iterator for all, and is raised once the others have returned.
+    """
+    remaining = iter(items)
+
+    def share() -> None:
+        try:
+            job(remaining)
+        finally:
+            deque(remaining, maxlen=0)
+
     helpers = [] if _alone.get() else [aside(share) for _ in range(min(threads, len(items)) - 1)]
-    share()
+    try:
+        share()
+    finally:
+        wait(helpers)
     for helper in helpers:
         helper.result()
 

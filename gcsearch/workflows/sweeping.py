@@ -1,18 +1,21 @@
 """Fetch a model's lists segment by segment, with every core kept busy."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import closing, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from functools import partial
+from itertools import count
 from threading import BoundedSemaphore
 from typing import Any, TypeVar
 
 from gcsearch.db import segments
 from gcsearch.db.connection import Connector
 from gcsearch.db.segments import SegmentGoneError, StoredSegment
+from gcsearch.db.transaction import Transaction
+from gcsearch.errors import ServerError
 from gcsearch.parallel import CORES, map_ahead, one_core, share_out
 from gcsearch.records.descriptors import Segment
 from gcsearch.records.learning import Model
-from gcsearch.workflows.collections import Store
+from gcsearch.workflows.collections import Store, open_store
 
 Result = TypeVar("Result")
 
@@ -46,6 +49,30 @@ def over_segments(
                 yield left[segment_id], result
         if done >= left.keys():
             return
+        open_store(store.connector, store.name)  # Or a dropped one would pass for a smaller one.
+
+
+class _Readers:
+    """Connections that threads take turns on. Each that the server refuses leaves one fewer."""
+
+    def __init__(self, connector: Connector) -> None:
+        self.most = _CONNECTIONS if connector.serves_threads else 1
+        self._connector, self._turns = connector, BoundedSemaphore(self.most)
+        self._refusals = count(1)
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        with self._turns, ExitStack() as stack:
+            yield self._begin(stack)
+
+    def _begin(self, stack: ExitStack) -> Transaction:
+        while True:
+            try:
+                return stack.enter_context(self._connector.transaction())
+            except ServerError:
+                if next(self._refusals) >= self.most:
+                    raise
+            self._turns.acquire()  # The refused turn is never given back.
 
 
 def _apply_to(
@@ -57,18 +84,17 @@ def _apply_to(
     segment_ids: Iterable[int],
 ) -> Iterator[tuple[int, Result]]:
     """Leaves out the segments that were merged away. A ``few`` are each shared among threads."""
-    readers = BoundedSemaphore(_CONNECTIONS)
+    readers = _Readers(connector)
 
     def fill(stored: StoredSegment, batches: Iterator[range]) -> None:
-        with readers, connector.transaction() as tx:
+        with readers.transaction() as tx:
             segments.fill(tx, stored, batches)
 
     def read(segment_id: int) -> StoredSegment | None:
         with suppress(SegmentGoneError):
-            with readers, connector.transaction() as tx:
+            with readers.transaction() as tx:
                 stored = segments.read_header(tx, segment_id, model.stumps, positions=positions)
-            threads = _CONNECTIONS if few and connector.serves_threads else 1
-            share_out(partial(fill, stored), segments.batches(stored), threads)
+            share_out(partial(fill, stored), segments.batches(stored), readers.most if few else 1)
             return stored
         return None
 
