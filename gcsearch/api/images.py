@@ -1,5 +1,6 @@
 """Add, sync and remove images."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -61,10 +62,10 @@ class Images(Handle):
             None if annotations is None else Path(absolute(annotations)),
         )
         get_store = partial(ensure_store, self._connector, self.name)
-        report = AddReport()
+        keyed, report = _keyed(images, key), AddReport()
         if manifest is not None:
             report = adding.add_manifest(get_store, Path(absolute(manifest)), labelling, progress)
-        return report + adding.add(get_store, _keyed(images, key), labelling, progress)
+        return report + adding.add(get_store, keyed, labelling, progress)
 
     def sync(
         self,
@@ -101,6 +102,10 @@ def _keyed(images: Any, key: object) -> Iterable[tuple[object, Any]]:
     if key is not None:
         return [(key, images)]
     if isinstance(images, Mapping):
+        # Keys are stored as text, so 1 and "1" are the same.
+        for text, times in Counter(map(str, images)).most_common(1):
+            if times > 1:
+                raise InputError(f"The key {text!r} is given twice: give each image its own.")
         return images.items()
     # An array is iterable too, but is one image. Its type is asked, or a PIL image would decode.
     listed = [images] if hasattr(type(images), "__array_interface__") else several(images)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gcsearch.errors import InputError
+from gcsearch.imaging.folders import key_for
 from gcsearch.imaging.regions import box_around, distinct, polygon_from
 from gcsearch.imaging.tables import Table, parse_table
 from gcsearch.imaging.text import as_path, label_name, located, name, number, read_text
@@ -63,9 +64,10 @@ def read_manifest(path: Path, label: str | None = None) -> list[ManifestRow]:
         for line, cells in table.rows:
             with located(f"line {line}"):
                 key, image = _key(cells), _path(cells, path.parent)
-                if key and owners.setdefault(key, image) != image:
+                used = key or key_for(str(image))
+                if (owner := owners.setdefault(used, image)) != image:
                     raise InputError(
-                        f"the key {key!r} is already that of {owners[key]}; give each image its own"
+                        f"the key {used!r} is already that of {owner}; give each image its own"
                     )
                 labels.setdefault((key, image), []).extend(_labels(cells, label, decimal_mark))
         if not labels:

@@ -203,3 +203,14 @@ def test_arguments_of_the_wrong_kind_are_named(db, photos):
         photos.train("car", examples=2.5)
     with pytest.raises(InputError, match="manifest first"):
         photos.add(manifest="list.csv", annotations="instances.json")
+
+
+def test_one_key_for_two_images_is_refused_before_any_is_added(db, photos, scenes, tmp_path):
+    car, house = scenes / "test/car/0.jpg", scenes / "test/house/0.jpg"
+    with pytest.raises(InputError, match="'1' is given twice"):
+        photos.add({1: car, "1": house})
+    manifest = tmp_path / "images.csv"
+    manifest.write_text(f"path,key\n{car},\n{house},{car}\n")
+    with pytest.raises(InputError, match=r"line 3.*is already that of"):
+        photos.add(manifest=manifest)
+    assert db.collections() == []
