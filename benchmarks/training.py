@@ -61,11 +61,11 @@ def main() -> None:
             ["Examples", "Negatives", "Learning, s", f"Scoring {photos.status().images} images, s"],
             [[model.examples, model.negatives, f"{learning:.2f}", f"{scanning:.2f}"]],
         )
-    compare_boosters(*next(call.args for call in fit.call_args_list if call.args[3].pool))
+    compare_boosters(*max(fit.call_args_list, key=lambda call: call.args[2]).args)
 
 
 def compare_boosters(positives: Samples, negatives: Samples, rounds: int, pace: joint.Pace) -> None:
-    """Fit the model's own boosting problem again. LightGBM's data sets are built untimed."""
+    """Fit the training's longest boosting problem again. LightGBM's data sets are built untimed."""
     fired = np.concatenate([positives.fired, negatives.fired])
     labels = np.arange(len(fired)) < len(positives.fired)
     # Each side of a context weighs the same, as it does for our booster.

@@ -86,7 +86,7 @@ def measure(bench: Bench, peer: DescriptorRows) -> Figures:
     together = {"vector": vectors, "SQL": in_sql, "Python": in_python}
     # A new backend first has to map the pages that it reads, and Python's several take turns.
     small = images < 5000
-    runs = {"SQL": 3 if small else 1, "Python": 45 if small else 15, "vector": 3}
+    runs = {"SQL": 3 if small else 1, "Python": 45 if small else 15, "vector": 5}
     # A shared machine's speed drifts, so the contenders take turns.
     times = defaultdict(list)
     for _ in range(ROUNDS):

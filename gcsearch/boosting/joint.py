@@ -20,13 +20,6 @@ SMOOTHING = 0.04
 SHARING = 0.9
 """A context joins a shared stump that gains it this much of what its own best would."""
 
-ABSENCE = 1.35
-"""In a pool, a stump that votes against counts for this much more. Chosen on validation."""
-
-CROWDING = 0.07
-"""A pooled stump loses this much of its worth for each context that has it, so that the contexts
-err on different images."""
-
 
 class Pace(NamedTuple):
     """The two steps, and the rounds for which one measurement of the gains serves.
@@ -60,7 +53,7 @@ def fit(
             stumps = share_stumps(gains, SHARING)
         else:
             size = turn + int(pace.pool * np.sqrt((turn + 1) * len(contexts)))
-            stumps = pool_stumps(gains, np.count_nonzero(votes, axis=0), size)
+            stumps = pool_stumps(gains, np.asarray(votes.any(axis=0)), size)
         signs = np.sign(gains[contexts, stumps])
         votes[contexts, stumps] += signs.astype(np.int8)
         gains[contexts, stumps] = 0
@@ -69,13 +62,12 @@ def fit(
     return votes
 
 
-def pool_stumps(gains: NDArray[np.float32], users: NDArray[np.intp], size: int) -> NDArray[np.intp]:
-    """Each context's best of the stumps that have ``users``, widened to at most ``size`` stumps.
+def pool_stumps(gains: NDArray[np.float32], pool: NDArray[np.bool_], size: int) -> NDArray[np.intp]:
+    """Each context's best stump in the ``pool``, once that has been widened to at most ``size``.
 
     Greedy: the stump that adds most to what the contexts can gain, against their best, goes first.
     """
-    worth, pool = np.maximum(gains, -ABSENCE * gains), users > 0
-    worth /= 1 + CROWDING * users.astype(np.float32)
+    worth, pool = np.abs(gains), pool.copy()
     worth /= worth.max(axis=1, keepdims=True) + np.float32(1e-12)
     extra = np.maximum(worth - (worth * pool).max(axis=1, keepdims=True), 0)
     for _ in range(size - pool.sum()):

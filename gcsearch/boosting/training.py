@@ -219,4 +219,4 @@ def _pooled(n_instances: int) -> joint.Pace:
 
     Drafts go without a pool, as they would tell worse which unlabelled images hold the object.
     """
-    return joint.Pace(negative_step=0.85, positive_step=0.002 * n_instances, pool=8.8)
+    return joint.Pace(negative_step=0.85, positive_step=0.002 * n_instances, pool=8)

@@ -41,8 +41,8 @@ class ContourFeatures:
     dims = len(CELLS) * attributes.COUNT
     levels = 1
     radii: tuple[float, ...] = RADII
-    # 31 stumps are the most whose sum has five bits, and an SQL scan pays for each bit.
-    model_shape = ModelShape(contexts=56, rounds=31, pooled=True)
+    # With more rounds, an SQL scan is no longer ten times as fast as one over float vectors.
+    model_shape = ModelShape(contexts=48, rounds=39, pooled=True)
 
     def describe(self, pixels: Pixels) -> Constellation:
         while pixels.size > 3 * _LARGEST:

@@ -66,15 +66,10 @@ def test_a_context_gets_a_new_stump_each_round_while_there_are_any(rounds, seed)
 
 
 def test_a_pool_first_takes_the_stump_that_adds_most_for_all_contexts():
-    gains = np.array([[0.5, 1, 0.9, 0], [0.5, 0, 0.9, 1], [4, 0, 0, 0]], np.float32)
-    users = np.array([1, 0, 0, 0])
-    chosen = [joint.pool_stumps(gains, users, size).tolist() for size in (1, 2, 4)]
+    gains = np.array([[0.5, 1, 0.9, 0], [0.5, 0, -0.9, 1], [4, 0, 0, 0]], np.float32)
+    pool = np.array([True, False, False, False])
+    chosen = [joint.pool_stumps(gains, pool, size).tolist() for size in (1, 2, 4)]
     assert chosen == [[0, 0, 0], [2, 2, 0], [1, 3, 0]]
-
-
-def test_a_pool_favours_votes_against_and_stumps_that_few_contexts_have():
-    gains = np.array([[1, -0.9, 0, 0], [1, -0.5, 0, 0], [0, 0, 1, 0.9]], np.float32)
-    assert joint.pool_stumps(gains, np.array([1, 1, 9, 1]), 4).tolist() == [1, 0, 3]
 
 
 @given(st.integers(1, 30), st.integers(1, 12), SEEDS)
