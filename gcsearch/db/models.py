@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from psycopg.types.json import Jsonb
 
+from gcsearch.db.adders import share_additions
 from gcsearch.db.transaction import Transaction
 from gcsearch.records.learning import Detections, Model
 
@@ -41,21 +43,43 @@ def replace(
         spread=float(model.spread),
         threshold=float(model.threshold),
     )
+    for view in range(len(model.biases)):
+        _write_view(tx, model_id, model, view)
+    return model_id
+
+
+def _write_view(tx: Transaction, model_id: int, model: Model, view: int) -> None:
+    owner = {"model_id": model_id, "view": view}
+    own = np.flatnonzero(model.views == view)
+    shared, terms = share_additions(model.weights[own])
     contexts = [
-        {
-            "model_id": model_id,
+        owner
+        | _sparse("stumps", "weights", model.weights[context])
+        | _sparse("lists", "list_weights", weights)
+        | {
             "context": context,
-            "view": int(model.views[context]),
-            "stumps": (np.flatnonzero(weights) + 1).tolist(),
-            "weights": weights[weights != 0].tolist(),
             "floor": int(model.floors[context]),
             "gain": int(model.gains[context]),
             "box": model.boxes[context].tolist(),
         }
-        for context, weights in enumerate(model.weights)
+        for context, weights in zip(own.tolist(), terms, strict=True)
+    ]
+    adders = [
+        owner
+        | {
+            "parity": len(model.stumps) + 2 * at + 1,
+            "inputs": [column + 1 for column in adder.inputs],
+            "subtracts": adder.subtracts,
+        }
+        for at, adder in enumerate(shared)
     ]
     tx.run("models.insert_contexts", contexts=Jsonb(contexts))
-    return model_id
+    tx.run("models.insert_adders", adders=Jsonb(adders))
+
+
+def _sparse(subscripts: str, values: str, row: NDArray[Any]) -> dict[str, Any]:
+    """A row without its zeros, as two columns of the given names."""
+    return {subscripts: (np.flatnonzero(row) + 1).tolist(), values: row[row != 0].tolist()}
 
 
 def read(tx: Transaction, ids: Sequence[int]) -> dict[int, Model]:

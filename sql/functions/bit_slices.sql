@@ -3,9 +3,9 @@
 
 -- The sum, at each position, of the weights whose bits are set; NULL if any bits are missing.
 -- A negative weight adds its size where its bits are clear, so that the sum has no sign.
--- `terms` gives (bits, weight), negative weights first. Taking them one at a time keeps the work
--- in the processor's cache.
-CREATE OR REPLACE FUNCTION gcsearch.sliced_sum(terms refcursor)
+-- `terms` gives (bits, subscript, weight), negative weights first; where it has no bits, they are
+-- `held` at that subscript. Taking them one at a time keeps the work in the processor's cache.
+CREATE OR REPLACE FUNCTION gcsearch.sliced_sum(terms refcursor, held varbit[])
 RETURNS varbit[] LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     slices varbit[] := '{NULL}';
@@ -13,13 +13,14 @@ DECLARE
     inverted boolean := true;
     reach bigint := 0;
     bits varbit;
+    subscript integer;
     weight integer;
     place integer;
     carry varbit;
     differ varbit;
 BEGIN
     LOOP
-        FETCH terms INTO bits, weight;
+        FETCH terms INTO bits, subscript, weight;
         -- An adder turns complements into complements. So the negative terms go in as they are,
         -- and only the few bits that they leave are inverted.
         IF inverted AND (weight > 0 OR weight IS NULL) THEN
@@ -29,13 +30,14 @@ BEGIN
             END LOOP;
             inverted := false;
         END IF;
-        EXIT WHEN bits IS NULL;
+        EXIT WHEN bits IS NULL AND held[subscript] IS NULL;
         weight := abs(weight);
         reach := reach + weight;
         WHILE weight > 0 LOOP
             place := bit_count((weight # (weight - 1))::bit(32));  -- of the weight's lowest bit
             weight := weight & (weight - 1);
-            carry := bits;  -- Used only once below, as each use reads it from the TOAST table.
+            -- Used only once below, as each use reads it from the TOAST table.
+            carry := coalesce(bits, held[subscript]);
             WHILE waiting[place] IS NOT NULL LOOP
                 differ := slices[place] # waiting[place];
                 slices[place] := differ # carry;

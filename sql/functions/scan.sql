@@ -9,17 +9,57 @@ RETURNS TABLE (stump integer, hits varbit) LANGUAGE sql STABLE PARALLEL SAFE AS 
     FROM unnest(dims, "values") WITH ORDINALITY wanted (dim, value, stump)
 $$;
 
+-- The lists that a view's adders give, by their numbers. NULL where an input is missing.
+CREATE OR REPLACE FUNCTION gcsearch.shared_lists(model integer, model_view integer, segment bigint)
+RETURNS varbit[] LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    shared varbit[];
+    adder record;
+    inputs refcursor;
+    first varbit;
+    second varbit;
+    third varbit;
+    differ varbit;
+BEGIN
+    OPEN inputs NO SCROLL FOR
+        SELECT l.hits FROM (
+            SELECT array_agg(m.stump_dims[s] ORDER BY a.parity, at) AS dims,
+                array_agg(m.stump_values[s] ORDER BY a.parity, at) AS "values"
+            FROM gcsearch.adders a JOIN gcsearch.models m ON m.id = a.model_id,
+                unnest(a.inputs) WITH ORDINALITY input (s, at)
+            WHERE a.model_id = model AND a.view = model_view) stumps,
+        gcsearch.lists(segment, stumps.dims, stumps.values) l;
+    FOR adder IN
+        SELECT * FROM gcsearch.adders WHERE model_id = model AND view = model_view ORDER BY parity
+    LOOP
+        FETCH inputs INTO first;
+        FETCH inputs INTO second;
+        FETCH inputs INTO third;
+        second := coalesce(second, shared[adder.inputs[2]]);
+        third := coalesce(third, shared[adder.inputs[3]]);
+        differ := coalesce(first, shared[adder.inputs[1]]) # second;
+        shared[adder.parity] := differ # third;
+        shared[adder.parity + 1] := (differ | second)
+            # (differ & CASE WHEN adder.subtracts THEN third ELSE shared[adder.parity] END);
+    END LOOP;
+    CLOSE inputs;
+    RETURN shared;
+END $$;
+
 -- A context's sum for each descriptor, less the least that it can be: slices of [descriptor][slot].
+-- A term without a dim is the list of that number among the `shared` ones.
 CREATE OR REPLACE FUNCTION gcsearch.context_sums(
-    segment bigint, dims smallint[], "values" smallint[], weights integer[])
+    segment bigint, dims smallint[], "values" smallint[], weights integer[],
+    lists integer[] DEFAULT NULL, shared varbit[] DEFAULT NULL)
 RETURNS varbit[] LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 DECLARE
     terms refcursor;
     sums varbit[];
 BEGIN
     OPEN terms NO SCROLL FOR
-        SELECT l.hits, weights[l.stump] FROM gcsearch.lists(segment, dims, "values") l ORDER BY 2;
-    sums := gcsearch.sliced_sum(terms);
+        SELECT l.hits, lists[l.stump], weights[l.stump]
+        FROM gcsearch.lists(segment, dims, "values") l ORDER BY 3;
+    sums := gcsearch.sliced_sum(terms, shared);
     IF sums IS NULL THEN
         RAISE 'Segment % lacks a posting list.', segment
             USING ERRCODE = 'data_corrupted', HINT = 'Run: gcsearch check --repair';
@@ -59,6 +99,7 @@ DECLARE
     width integer;
     context record;
     terms refcursor;
+    shared varbit[];
     slices varbit[];
     addends varbit[] := '{}';  -- each [scale][slot]
     weights integer[] := '{}';
@@ -82,16 +123,18 @@ BEGIN
         weights[scale] := biases[scale] - base;
     END LOOP;
 
+    shared := gcsearch.shared_lists(model_id, view, segment_id);
     FOR context IN
-        SELECT c.gain, c.floor, c.weights, t.*
+        SELECT c.gain, c.floor, c.lists, c.list_weights AS weights, t.*
         FROM gcsearch.models m JOIN gcsearch.contexts c ON c.model_id = m.id, LATERAL (
             SELECT array_agg(m.stump_dims[s]) AS dims, array_agg(m.stump_values[s]) AS "values",
                 sum(least(w, 0))::integer AS least_sum, sum(greatest(w, 0))::integer AS most_sum
-            FROM unnest(c.stumps, c.weights) term (s, w)) t
+            FROM unnest(c.lists, c.list_weights) term (s, w)) t
         WHERE m.id = model_id AND c.view = view
     LOOP
         slices := gcsearch.context_responses(
-            gcsearch.context_sums(segment_id, context.dims, context."values", context.weights),
+            gcsearch.context_sums(
+                segment_id, context.dims, context."values", context.weights, context.lists, shared),
             greatest(least(context.floor, context.most_sum) - context.least_sum, 0), points, width);
         FOR place IN 1 .. cardinality(slices) LOOP
             addends[cardinality(addends) + 1] := slices[place];
@@ -101,8 +144,10 @@ BEGIN
             + context.gain * (context.least_sum + greatest(context.floor - context.most_sum, 0));
     END LOOP;
 
-    OPEN terms NO SCROLL FOR SELECT * FROM unnest(addends, weights);
-    slices := gcsearch.sliced_max(gcsearch.sliced_sum(terms), width, 0, cardinality(points), 0);
+    OPEN terms NO SCROLL FOR
+        SELECT NULL::varbit, at, weights[at] FROM generate_subscripts(weights, 1) at;
+    slices := gcsearch.sliced_sum(terms, addends);
+    slices := gcsearch.sliced_max(slices, width, 0, cardinality(points), 0);
     FOR slot IN 1 .. images LOOP
         vote := 0;
         FOR place IN REVERSE cardinality(slices) .. 1 LOOP

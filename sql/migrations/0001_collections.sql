@@ -115,7 +115,20 @@ CREATE TABLE gcsearch.contexts (
     floor integer NOT NULL,
     gain integer NOT NULL CHECK (gain > 0),
     box real[] NOT NULL,
+    lists integer[] NOT NULL,  -- the same sum in fewer terms, with the lists of gcsearch.adders
+    list_weights integer[] NOT NULL,
     PRIMARY KEY (model_id, context)
+);
+
+-- Additions that several contexts of a view share, which an SQL scan does once: see
+-- gcsearch/db/adders.py. Lists are numbered: the model's stumps, then each parity and its carry.
+CREATE TABLE gcsearch.adders (
+    model_id integer REFERENCES gcsearch.models ON DELETE CASCADE,
+    view integer,
+    parity integer,
+    inputs integer[] NOT NULL,
+    subtracts boolean NOT NULL,
+    PRIMARY KEY (model_id, view, parity)
 );
 
 -- The content that a model learned from, which an evaluation must not count as held out.
@@ -126,7 +139,9 @@ CREATE TABLE gcsearch.training_sets (
 
 CREATE VIEW gcsearch.whole_models AS
 SELECT m.*, (
-    SELECT json_agg(c ORDER BY c.context) FROM gcsearch.contexts c WHERE c.model_id = m.id
+    SELECT json_agg(c ORDER BY c.context) FROM (
+        SELECT context, view, stumps, weights, floor, gain, box
+        FROM gcsearch.contexts WHERE model_id = m.id) c
 ) AS contexts
 FROM gcsearch.models m;
 

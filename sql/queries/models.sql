@@ -29,6 +29,10 @@ RETURNING id
 INSERT INTO gcsearch.contexts
 SELECT * FROM jsonb_populate_recordset(NULL::gcsearch.contexts, %(contexts)s)
 
+-- name: insert_adders
+INSERT INTO gcsearch.adders
+SELECT * FROM jsonb_populate_recordset(NULL::gcsearch.adders, %(adders)s)
+
 -- name: read
 SELECT * FROM gcsearch.whole_models WHERE id = ANY (%(ids)s::integer[])
 

@@ -1,5 +1,7 @@
 """SQL, numba and plain NumPy must give the same integers."""
 
+from dataclasses import replace
+
 import numpy as np
 import psycopg
 import pytest
@@ -38,6 +40,8 @@ def random_model(rng, scales, heaviest):
     views = rng.integers(1, 4)
     contexts = views + rng.integers(0, 5)
     weights = rng.integers(-heaviest, heaviest + 1, (contexts, len(stumps)))
+    # Like the first context in part, so that they share additions.
+    weights = np.where(rng.random(weights.shape) < rng.random(), weights[0], weights)
     weights *= rng.random(weights.shape) < rng.random()
     weights[~weights.any(axis=1), 0] = rng.choice([-1, 1])
     return Model(
@@ -113,6 +117,25 @@ def test_all_executors_agree(connection, seed, size, scales, heaviest):
     expected = [reference_votes(image, model) for image in images]
     assert in_sql == expected
     assert [vote for segment in fetched for vote in votes(segment, stored)] == expected
+
+
+def test_sql_gives_the_same_votes_through_adders_of_adders(connection):
+    rng = np.random.default_rng(0)
+    images = [random_image(rng, 2) for _ in range(40)]
+    model = random_model(rng, 2, 1)
+    model = replace(
+        model,
+        stumps=every_stump(DIMS, LEVELS),
+        weights=np.tile(rng.choice([-1, 1], DIMS * LEVELS), (len(model.views), 1)).astype(np.int8),
+        floors=np.full_like(model.floors, -100),
+        views=np.zeros_like(model.views),
+        biases=model.biases[:1],
+    )
+    model_id, segment_ids = store(Transaction(connection), images, model)
+    nested = "SELECT DISTINCT subtracts FROM gcsearch.adders WHERE %s < ANY (inputs)"
+    assert len(connection.execute(nested, [len(model.stumps)]).fetchall()) == 2
+    expected = [reference_votes(image, model) for image in images]
+    assert sql_votes(connection, model_id, segment_ids) == expected
 
 
 @pytest.mark.parametrize(
