@@ -84,7 +84,8 @@ def test_a_scan_reads_only_the_lists_that_its_model_names(url, photos, sql):
         "dim = " in read["Index Cond"] and "value = " in read["Index Cond"] for read in reads
     )
     rows_read = sum(read["Actual Rows"] * read["Actual Loops"] for read in reads)
-    assert rows_read == (model.weights != 0).sum() * segments  # Once for each context that asks.
+    # Less than once for each context that asks, since they share additions.
+    assert len(model.stumps) <= rows_read / segments < (model.weights != 0).sum()
 
     assert sql(
         "DELETE FROM gcsearch.postings WHERE (dim, value) NOT IN "
