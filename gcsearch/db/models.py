@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from psycopg.types.json import Jsonb
 
 from gcsearch.db.adders import share_additions
+from gcsearch.db.segments import Roster
 from gcsearch.db.transaction import Transaction
 from gcsearch.records.learning import Detections, Model
 
@@ -92,9 +93,7 @@ def read_current(tx: Transaction, collection: str, name: str) -> Model:
     return from_row(tx.row("models.read_current", collection=collection, name=name))
 
 
-def write_scores(
-    tx: Transaction, model_id: int, segment_id: int, revisions: Sequence[int], found: Detections
-) -> None:
+def write_scores(tx: Transaction, model_id: int, roster: Roster, found: Detections) -> None:
     """Store what a model finds in a segment, and note the segment as scored."""
     ranks = np.arange(len(found.images)) - np.searchsorted(found.images, found.images)
     xs, ys, widths, heights = found.boxes.round().astype(int).T.tolist()
@@ -108,8 +107,9 @@ def write_scores(
     tx.run(
         "scores.insert",
         model=model_id,
-        segment=segment_id,
-        revisions=np.array(revisions)[found.images].tolist(),
+        segment=roster.segment,
+        edition=roster.edition,
+        revisions=np.array(roster.revisions)[found.images].tolist(),
         ranks=ranks.tolist(),
         votes=found.votes.tolist(),
         xs=xs,

@@ -28,11 +28,19 @@ class SegmentDamagedError(ServerError):
 
 
 @dataclass(frozen=True)
-class StoredSegment:
-    """A segment, and the image revision in each of its slots."""
+class Roster:
+    """The image revision in each slot of a segment, as one of its editions has them."""
 
-    id: int
+    segment: int
+    edition: int
     revisions: Sequence[int]
+
+
+@dataclass(frozen=True)
+class StoredSegment:
+    """A segment's lists, and whose they are."""
+
+    roster: Roster
     postings: Segment
 
 
@@ -55,7 +63,7 @@ def write(
         ["int8", "int2", "int2", "bytea"],
         ((segment_id, dim, value, length + hits.tobytes()) for (dim, value), hits in lists),
     )
-    return StoredSegment(segment_id, revisions, segment)
+    return StoredSegment(Roster(segment_id, 0, revisions), segment)
 
 
 def read(tx: Transaction, segment_id: int, stumps: NDArray[np.int16]) -> StoredSegment:
@@ -84,7 +92,7 @@ def read_header(
         placed.reshape(n_images, n_descriptors, int(coordinates)),
         np.frombuffer(header.sizes, ">i4").astype(np.int32).reshape(n_images, 2),
     )
-    return StoredSegment(segment_id, header.revisions, postings)
+    return StoredSegment(Roster(segment_id, header.edition, header.revisions), postings)
 
 
 def batches(stored: StoredSegment) -> list[range]:
@@ -96,15 +104,15 @@ def batches(stored: StoredSegment) -> list[range]:
 
 def fill(tx: Transaction, stored: StoredSegment, wanted: Iterable[range]) -> None:
     """Fetch some of a segment's `batches`. As they never change, any transaction will do."""
-    stumps, hits = stored.postings.stumps, stored.postings.hits
+    segment, stumps, hits = stored.roster.segment, stored.postings.stumps, stored.postings.hits
     target, size = hits.reshape(-1).data, hits[0].size
     tx.run("segments.await_lists")
     for batch in wanted:
         # As text, since psycopg would take longer over these lists than a small segment's bits do.
         dims, values = ("{" + ",".join(map(str, part)) + "}" for part in stumps[batch].T.tolist())
-        lists = tx.blobs("segments.lists", segment=stored.id, dims=dims, values=values)
+        lists = tx.blobs("segments.lists", segment=segment, dims=dims, values=values)
         for row, bits in zip(batch, lists, strict=True):
             if len(bits) != _LENGTH_BYTES + size:
-                exists = tx.row("segments.header", segment=stored.id, positions=False)
-                raise SegmentDamagedError(stored.id) if exists else SegmentGoneError
+                exists = tx.row("segments.header", segment=segment, positions=False)
+                raise SegmentDamagedError(segment) if exists else SegmentGoneError
             target[row * size : (row + 1) * size] = memoryview(bits)[_LENGTH_BYTES:]

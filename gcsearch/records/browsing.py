@@ -7,7 +7,7 @@ from gcsearch.records.labels import Label
 
 @dataclass(frozen=True)
 class StoredImage:
-    """An image with its labels. ``id`` never changes; ``revision`` does with the content."""
+    """An image with its labels. ``id`` never changes; ``revision`` does with the content or key."""
 
     id: int
     key: str

@@ -90,7 +90,7 @@ def _check_segment(tx: Transaction, store: Store, header: Any, found: Diagnosis)
         for image in members:
             found.note(Part.POSTINGS, image, "its segment is incomplete")
         return
-    actual = dict(zip(segment.revisions, fingerprints(segment.postings).tolist(), strict=True))
+    actual = dict(zip(header.revisions, fingerprints(segment.postings).tolist(), strict=True))
     altered = {i.revision: i for i in members if i.fingerprint not in (None, actual[i.revision])}
     for image in altered.values():
         found.note(Part.POSTINGS, image, "its postings are not those of its picture")
@@ -104,8 +104,8 @@ def _misscored(tx: Transaction, store: Store, segment: StoredSegment) -> Iterato
         for image in tx.rows(
             "check.misscored",
             model=model.id,
-            segment=segment.id,
-            revisions=list(segment.revisions),
+            segment=segment.roster.segment,
+            revisions=list(segment.roster.revisions),
             votes=votes(segment.postings, models.from_row(model)).tolist(),
         ):
             yield model.name, image

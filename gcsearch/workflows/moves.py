@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import PurePath
 from typing import NamedTuple
 
+from gcsearch.db.renaming import renew
 from gcsearch.errors import InputError
 from gcsearch.imaging.decode import read_file
 from gcsearch.imaging.folders import Found, key_for
@@ -64,8 +65,9 @@ def apply_moves(store: Store, moves: Sequence[Move]) -> None:
         return
     ids, keys, files = map(list, zip(*moves, strict=True))
     with store.connector.transaction() as tx:
-        tx.run("files.park", ids=ids)
-        tx.run("files.set_aside", collection=store.id, keys=keys)
+        tx.run("collections.hold", collection=store.id)
+        renamed = dict(tx.rows("files.park", ids=ids, keys=keys))
+        aside = tx.column("files.set_aside", collection=store.id, keys=list(renamed.values()))
         tx.run(
             "files.move",
             ids=ids,
@@ -74,6 +76,7 @@ def apply_moves(store: Store, moves: Sequence[Move]) -> None:
             sizes=[file.size for file in files],
             mtimes=[file.mtime_ns for file in files],
         )
+        renew(tx, store.id, [*renamed, *aside])
 
 
 def _pair(paths: list[str], files: list[Found]) -> dict[str, Found]:

@@ -1,13 +1,13 @@
 """Store each model's scores, as images arrive and as models are trained."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import partial
 
 from gcsearch.boosting.locate import locate
 from gcsearch.db import models, segments
 from gcsearch.db.connection import Connector
-from gcsearch.db.segments import StoredSegment
+from gcsearch.db.segments import Roster, StoredSegment
 from gcsearch.db.transaction import Transaction
 from gcsearch.parallel import map_ahead
 from gcsearch.records.learning import Detections, Model
@@ -23,8 +23,7 @@ def hold_models(tx: Transaction, store: Store) -> dict[int, Model]:
 def score_segment(tx: Transaction, segment: StoredSegment, held: Mapping[int, Model]) -> None:
     """Store what each model finds in a new segment."""
     for model_id, model in held.items():
-        found = locate(segment.postings, model)
-        models.write_scores(tx, model_id, segment.id, segment.revisions, found)
+        models.write_scores(tx, model_id, segment.roster, locate(segment.postings, model))
 
 
 def score_collection(
@@ -41,14 +40,14 @@ def score_collection(
 
 def _locate_in(
     connector: Connector, model: Model, segment_ids: Iterable[int]
-) -> Iterator[tuple[int, Sequence[int], Detections]]:
+) -> Iterator[tuple[Roster, Detections]]:
     with connector.transaction() as tx:
         stored = (segments.read(tx, one, model.stumps) for one in segment_ids)
-        yield from map_ahead(lambda s: (s.id, s.revisions, locate(s.postings, model)), stored)
+        yield from map_ahead(lambda s: (s.roster, locate(s.postings, model)), stored)
 
 
 def catch_up(store: Store) -> None:
-    """Score what an add and a training, committing side by side, both missed; update statistics.
+    """Score what a writer and a training, committing side by side, both missed; update statistics.
 
     Each calls this after its commit, so the later of the two sees the other's work.
     """

@@ -100,7 +100,7 @@ def _apply_to(
 
     def applied(stored: StoredSegment | None) -> tuple[int, Result] | None:
         with nullcontext() if few else one_core():
-            return (stored.id, apply(stored.postings, model)) if stored else None
+            return (stored.roster.segment, apply(stored.postings, model)) if stored else None
 
     if connector.serves_threads:
         results = map_ahead(lambda one: applied(read(one)), segment_ids, threads=_THREADS)

@@ -79,13 +79,15 @@ CREATE OR REPLACE FUNCTION gcsearch.unscored_segments(model integer)
 RETURNS SETOF bigint LANGUAGE sql STABLE PARALLEL SAFE AS $$
     SELECT g.id FROM gcsearch.models m JOIN gcsearch.segments g USING (collection_id)
     WHERE m.id = model AND NOT EXISTS (
-        SELECT FROM gcsearch.scored_segments d WHERE d.model_id = model AND d.segment_id = g.id)
+        SELECT FROM gcsearch.scored_segments d
+        WHERE d.model_id = model AND d.segment_id = g.id AND d.edition = g.edition)
 $$;
 
--- Scores that are not stored yet, because an add and a training committed unseen by each other.
+-- Scores that are not stored yet, because a writer and a training committed unseen by each other.
 -- Nearly always empty, which the first statement finds out.
 CREATE OR REPLACE FUNCTION gcsearch.unstored_scores(model text, collection text)
-RETURNS TABLE (model_id integer, rank integer, revision bigint, score double precision, box integer[])
+RETURNS TABLE (
+    model_id integer, rank integer, revision bigint, key text, score double precision, box integer[])
 LANGUAGE plpgsql STABLE PARALLEL RESTRICTED ROWS 1 AS $$
 DECLARE
     version integer;
@@ -94,9 +96,11 @@ BEGIN
     SELECT m.id, ARRAY(SELECT * FROM gcsearch.unscored_segments(m.id)) INTO version, segments
     FROM gcsearch.collections c JOIN gcsearch.models m ON m.collection_id = c.id
     WHERE c.name = collection AND m.name = model AND NOT m.retired;
-    IF segments <> '{}' THEN
+    IF NOT FOUND THEN
+        PERFORM gcsearch.model_id(model, collection);  -- Raises, even if no stored row is read.
+    ELSIF segments <> '{}' THEN
         RETURN QUERY
-            SELECT version, 0, s.revision, s.score, NULL::integer[]
+            SELECT version, 0, s.revision, s.key, s.score, NULL::integer[]
             FROM gcsearch.segment_scores(version, segments) s
             WHERE NOT EXISTS (
                 SELECT FROM gcsearch.scores stored
@@ -112,13 +116,21 @@ BEGIN
     RETURN (SELECT m.threshold FROM gcsearch.models m WHERE m.id = version);
 END $$;
 
--- True, or an error. The usual collection, which is not attached, costs a single statement.
-CREATE OR REPLACE FUNCTION gcsearch.is_searchable(collection text)
-RETURNS boolean LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+-- model_id and say_if_behind. The usual collection, which is not attached, costs a single statement.
+CREATE OR REPLACE FUNCTION gcsearch.searched_model(model text, collection text)
+RETURNS integer LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+DECLARE
+    version integer;
 BEGIN
-    PERFORM FROM gcsearch.collections c LEFT JOIN gcsearch.attachments a ON a.collection_id = c.id
-    WHERE c.name = collection AND a.collection_id IS NULL;
-    RETURN FOUND OR gcsearch.say_if_behind(gcsearch.collection_id(collection));
+    SELECT m.id INTO version
+    FROM gcsearch.collections c JOIN gcsearch.models m ON m.collection_id = c.id
+    WHERE c.name = collection AND m.name = model AND NOT m.retired
+        AND NOT EXISTS (SELECT FROM gcsearch.attachments a WHERE a.collection_id = c.id);
+    IF NOT FOUND THEN
+        version := gcsearch.model_id(model, collection);
+        PERFORM gcsearch.say_if_behind(gcsearch.collection_id(collection));
+    END IF;
+    RETURN version;
 END $$;
 
 -- Every image's score and box. The planner inlines this into the caller's query and picks the
@@ -129,14 +141,13 @@ END $$;
 CREATE OR REPLACE FUNCTION gcsearch.search(model text, collection text DEFAULT 'default')
 RETURNS TABLE (key text, score double precision, match boolean, box integer[])
 LANGUAGE sql STABLE PARALLEL RESTRICTED AS $$
-    SELECT i.key, s.score, s.score >= (SELECT gcsearch.threshold(model, collection)), s.box
+    SELECT s.key, s.score, s.score >= (SELECT gcsearch.threshold(model, collection)), s.box
     FROM (
-        SELECT model_id, rank, revision, score, box FROM gcsearch.scores
+        SELECT model_id, rank, revision, key, score, box FROM gcsearch.scores
         UNION ALL
         (SELECT * FROM gcsearch.unstored_scores(model, collection) OFFSET 0)) s
     JOIN gcsearch.live_images i ON i.revision = s.revision
-    WHERE s.model_id = (SELECT gcsearch.model_id(model, collection)) AND s.rank = 0
-        AND (SELECT gcsearch.is_searchable(collection))
+    WHERE s.model_id = (SELECT gcsearch.searched_model(model, collection)) AND s.rank = 0
 $$;
 
 -- The objects found in one image, best first. parts: [{"context": c, "x": x, "y": y}, ...]

@@ -149,6 +149,9 @@ BEGIN
     FOR ours IN
         SELECT c.oid::regclass AS relation, CASE
             WHEN c.relname = 'images' THEN 'NOT attached OR ' || may_see
+            -- Not EXISTS, for which the planner may test every image beforehand.
+            WHEN c.relname = 'scores'
+                THEN '(SELECT true FROM gcsearch.images i WHERE i.revision = scores.revision)'
             WHEN a.attname = 'key' THEN may_see
             ELSE 'EXISTS (SELECT FROM gcsearch.images i WHERE i.id = image_id)' END AS condition
         FROM pg_catalog.pg_class c JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid

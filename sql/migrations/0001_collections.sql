@@ -6,8 +6,8 @@ CREATE TABLE gcsearch.collections (
     network jsonb  -- gcsearch.records.network.NetworkSettings, for the neural features
 );
 
--- An image takes a new revision whenever its content changes. Postings and scores name revisions,
--- so removing or replacing an image masks them at once, without rewriting either.
+-- An image takes a new revision whenever its content or its key changes. Postings and scores name
+-- revisions, so removing or replacing an image masks them at once, without rewriting either.
 CREATE SEQUENCE gcsearch.revisions;
 
 CREATE TABLE gcsearch.images (
@@ -24,8 +24,6 @@ CREATE TABLE gcsearch.images (
     file_mtime_ns bigint,
     UNIQUE (collection_id, key)
 );
--- A search that starts from the application's rows looks up each key, and a hash finds it soonest.
-CREATE INDEX ON gcsearch.images USING hash (key);
 -- Finds an image's copies, and gives training a sample that depends on content alone.
 CREATE INDEX ON gcsearch.images (collection_id, digest);
 -- These find a folder's images and a moved file. A whole path can be too long for a B-tree.
@@ -60,13 +58,14 @@ CREATE TABLE gcsearch.failures (
     PRIMARY KEY (collection_id, key)
 );
 
--- Immutable. Each add writes segments of its own, and small ones are merged later.
+-- Each add writes segments of its own, and small ones are merged later. Their lists never change.
 CREATE TABLE gcsearch.segments (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     collection_id integer NOT NULL REFERENCES gcsearch.collections ON DELETE CASCADE,
     images integer NOT NULL GENERATED ALWAYS AS (cardinality(revisions)) STORED,
     points integer[] NOT NULL,  -- descriptors per image at each scale
     revisions bigint[] NOT NULL,  -- by slot
+    edition integer NOT NULL DEFAULT 0,  -- counts the renamings that changed `revisions`
     sizes bytea NOT NULL,  -- [slot][width, height] as big-endian int32
     positions bytea NOT NULL  -- [slot][descriptor][x, y] or [x, y, w, h], in 255ths of the image
 );
@@ -150,18 +149,36 @@ CREATE TABLE gcsearch.scores (
     model_id integer REFERENCES gcsearch.models ON DELETE CASCADE,
     rank integer,
     revision bigint,
+    key text NOT NULL,  -- a copy, so that a search looks up only the images that pass its filter
     score double precision NOT NULL,
     box integer[] NOT NULL,
     parts bytea NOT NULL,  -- [context, x, y] of each match: big-endian int16, then 255ths
     PRIMARY KEY (model_id, revision, rank)
 );
-CREATE INDEX ON gcsearch.scores (model_id, score DESC) WHERE rank = 0;
+CREATE INDEX scores_by_score ON gcsearch.scores (model_id, score DESC)
+    INCLUDE (revision, key, box) WHERE rank = 0;
+CREATE INDEX scores_by_key ON gcsearch.scores (model_id, key);
+
+-- So that a removed image leaves no key behind. Results do not depend on it, so it waits for nobody.
+CREATE FUNCTION gcsearch.delete_scores() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM gcsearch.scores WHERE (model_id, revision, rank) IN (
+        SELECT s.model_id, s.revision, s.rank
+        FROM removed i JOIN gcsearch.models m USING (collection_id)
+        JOIN gcsearch.scores s ON s.model_id = m.id AND s.key = i.key
+        FOR KEY SHARE OF m SKIP LOCKED FOR UPDATE OF s SKIP LOCKED);
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER delete_scores AFTER DELETE ON gcsearch.images REFERENCING OLD TABLE AS removed
+FOR EACH STATEMENT EXECUTE FUNCTION gcsearch.delete_scores();
 
 -- The segments whose scores are stored. A search computes the others on the spot. Segments are
 -- not referenced, since two cascades into one table could deadlock a merge with a retraining.
 CREATE TABLE gcsearch.scored_segments (
     segment_id bigint,
     model_id integer REFERENCES gcsearch.models ON DELETE CASCADE,
+    edition integer NOT NULL,  -- of the segment, as it was read
     PRIMARY KEY (model_id, segment_id)
 );
 

@@ -27,8 +27,8 @@ JOIN gcsearch.images i USING (revision)
 JOIN gcsearch.models m ON m.id = %(model)s
 LEFT JOIN gcsearch.scores s ON (s.model_id, s.revision, s.rank) = (m.id, i.revision, 0)
 WHERE EXISTS (SELECT FROM gcsearch.segments WHERE id = %(segment)s) AND coalesce(
-    abs(s.score - gcsearch.score(due.votes, m.midpoint, m.spread, i.blank)) > 1e-12,
-    EXISTS (SELECT FROM gcsearch.scored_segments WHERE (model_id, segment_id) = (m.id, %(segment)s)))
+    s.key <> i.key OR abs(s.score - gcsearch.score(due.votes, m.midpoint, m.spread, i.blank)) > 1e-12,
+    %(segment)s NOT IN (SELECT gcsearch.unscored_segments(%(model)s)))
 
 -- name: forget_scores
 WITH ledger AS (

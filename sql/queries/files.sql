@@ -38,14 +38,16 @@ SELECT id, key, digest, path, file_size FROM gcsearch.images
 WHERE id = ANY (%(ids)b::bigint[]) ORDER BY path, key
 
 -- name: park
--- Frees keys for a moment, so that files may swap names.
-UPDATE gcsearch.images SET key = gen_random_uuid()::text WHERE id = ANY (%(ids)b::bigint[])
+-- Frees the keys that change for a moment, so that files may swap names.
+UPDATE gcsearch.images i SET key = gen_random_uuid()::text
+FROM unnest(%(ids)b::bigint[], %(keys)b::text[]) m (id, key)
+WHERE i.id = m.id AND i.key <> m.key RETURNING m.id, m.key
 
 -- name: set_aside
 UPDATE gcsearch.images SET
     key = key || format(' (overwritten %%s)', revision),
     path = path || convert_to(format(' (overwritten %%s)', revision), 'UTF8')
-WHERE collection_id = %(collection)s AND key = ANY (%(keys)b::text[])
+WHERE collection_id = %(collection)s AND key = ANY (%(keys)b::text[]) RETURNING id
 
 -- name: move
 UPDATE gcsearch.images i SET (key, path, file_size, file_mtime_ns) = (m.key, m.path, m.size, m.mtime_ns)

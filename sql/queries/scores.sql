@@ -1,11 +1,12 @@
 -- name: insert
 -- A merged segment brings images that have their scores already.
 WITH ledger AS (
-    INSERT INTO gcsearch.scored_segments (model_id, segment_id) VALUES (%(model)s, %(segment)s)
-    ON CONFLICT DO NOTHING
+    INSERT INTO gcsearch.scored_segments (model_id, segment_id, edition)
+    VALUES (%(model)s, %(segment)s, %(edition)s)
+    ON CONFLICT (model_id, segment_id) DO UPDATE SET edition = excluded.edition
 )
-INSERT INTO gcsearch.scores (model_id, revision, rank, score, box, parts)
-SELECT m.id, o.revision, o.rank, gcsearch.score(o.votes, m.midpoint, m.spread, i.blank),
+INSERT INTO gcsearch.scores (model_id, revision, rank, key, score, box, parts)
+SELECT m.id, o.revision, o.rank, i.key, gcsearch.score(o.votes, m.midpoint, m.spread, i.blank),
     ARRAY[o.x, o.y, o.width, o.height], o.parts
 FROM unnest(
     %(revisions)b::bigint[], %(ranks)b::integer[], %(votes)b::integer[],
@@ -20,8 +21,10 @@ WITH ledger AS (
     DELETE FROM gcsearch.scored_segments
     WHERE model_id = ANY (%(models)s::integer[]) AND segment_id = ANY (%(segments)s::bigint[])
 )
-DELETE FROM gcsearch.scores
-WHERE model_id = ANY (%(models)s::integer[]) AND revision = ANY (%(revisions)b::bigint[])
+DELETE FROM gcsearch.scores WHERE (model_id, revision, rank) IN (
+    SELECT model_id, revision, rank FROM gcsearch.scores
+    WHERE model_id = ANY (%(models)s::integer[]) AND revision = ANY (%(revisions)b::bigint[])
+    FOR UPDATE SKIP LOCKED)
 
 -- name: claim_model
 -- Whoever holds this stores the model's missing scores; others need not wait for that.

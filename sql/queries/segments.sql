@@ -7,7 +7,8 @@ RETURNING id
 COPY gcsearch.postings (segment_id, dim, value, hits) FROM STDIN (FORMAT binary)
 
 -- name: header
-SELECT points, revisions, sizes, CASE WHEN %(positions)s THEN positions ELSE '' END AS positions
+SELECT points, revisions, edition, sizes,
+    CASE WHEN %(positions)s THEN positions ELSE '' END AS positions
 FROM gcsearch.segments WHERE id = %(segment)s
 
 -- name: await_lists

@@ -25,10 +25,6 @@ def names(photos, root):
     return {os.path.relpath(key, root): found[0].name for key, found in photos.labels().items()}
 
 
-def revisions(sql):
-    return set(sql("SELECT revision FROM gcsearch.images"))
-
-
 def test_only_what_changed_is_read(photos, root):
     same = root / "2020/sailboat.jpg"
     before = same.stat()
@@ -47,10 +43,12 @@ def test_only_what_changed_is_read(photos, root):
 
 @pytest.mark.parametrize("command", ["sync", "add"])
 def test_a_moved_file_keeps_its_labels_and_postings(photos, root, sql, command):
-    before, labels = revisions(sql), photos.labels(root / "2020/car.jpg")
+    postings = "SELECT DISTINCT segment_id, xmin::text FROM gcsearch.postings"
+    before, labels = sql(postings), photos.labels(root / "2020/car.jpg")
     (root / "2020/car.jpg").rename(root / "renamed.jpg")
     assert counts(getattr(photos, command)(root)) == (0, 0, 1, 2)
-    assert revisions(sql) == before
+    assert sql(postings) == before
+    assert photos.check().damage == []
     assert list(photos.labels(root / "renamed.jpg").values()) == list(labels.values())
 
 

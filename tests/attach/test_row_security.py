@@ -43,6 +43,7 @@ def test_our_tables_hide_the_same_rows(reader, db, photos, sql, found):
     sql("INSERT INTO products VALUES ('n', 'car/1.jpg'), ('m', 'car/1.jpg')")
     for table, key in [("images", "b"), ("failures", "x"), ("queue", "n")]:
         assert reader(f"SELECT key FROM gcsearch.{table}") == [(key,)]
+    assert reader("SELECT DISTINCT key FROM gcsearch.scores") == [("b",)]
     for table in ("pictures", "labels"):
         assert reader(f"SELECT image_id FROM gcsearch.{table}") == reader(
             "SELECT id FROM gcsearch.images"
@@ -114,9 +115,9 @@ def test_search_stays_inlined_and_walks_the_index(reader, db, sql):
         WITH copies AS (
             INSERT INTO gcsearch.images (collection_id, key, digest, width, height, blank, attached)
             SELECT collection_id, n, digest, 1, 1, false, true
-            FROM gcsearch.images, generate_series(1, 3000) n WHERE key = 'b' RETURNING revision)
+            FROM gcsearch.images, generate_series(1, 3000) n WHERE key = 'b' RETURNING *)
         INSERT INTO gcsearch.scores
-        SELECT m.id, 0, revision, revision / 1e4, '{}', '' FROM copies, gcsearch.models m;
+        SELECT m.id, 0, revision, key, revision / 1e4, '{}', '' FROM copies, gcsearch.models m;
         ALTER TABLE products DISABLE TRIGGER USER;
         INSERT INTO products SELECT generate_series(1, 3000);
         ALTER POLICY tenant ON products USING (right(sku, 1) = '7');
@@ -124,7 +125,7 @@ def test_search_stays_inlined_and_walks_the_index(reader, db, sql):
     query = "SELECT key FROM gcsearch.search('bicycle') ORDER BY score DESC LIMIT 3"
     assert reader(query) == [("2997",), ("2987",), ("2977",)]
     plan = "\n".join(line for (line,) in reader(f"EXPLAIN {query}"))
-    assert "Index Scan using scores_model_id_score_idx" in plan
+    assert "Scan using scores_by_score" in plan
     assert "Seq Scan on images" not in plan
 
 

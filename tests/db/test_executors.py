@@ -79,7 +79,7 @@ def store(tx, images, model, segment_images=SEGMENT_IMAGES):
     written = []
     for revisions in batched(range(len(images)), segment_images):
         segment = pack([images[at] for at in revisions], [(9, 9)] * len(revisions), LEVELS)
-        written.append(segments.write(tx, collection, revisions, segment).id)
+        written.append(segments.write(tx, collection, revisions, segment).roster.segment)
     return model_id, written
 
 

@@ -1,3 +1,4 @@
+import psycopg
 import pytest
 
 import gcsearch
@@ -42,6 +43,20 @@ def stocked(photos, model_file):
     photos.add(numbered(range(10)))
     photos.import_model(model_file)
     return photos
+
+
+@pytest.fixture
+def joined(url):
+    """Gives a connection and the collection on it, whose work waits for the commit."""
+    connections = []
+
+    def join():
+        connections.append(psycopg.connect(url, options="-c lock_timeout=5s"))
+        return connections[-1], gcsearch.connect(connections[-1]).collection()
+
+    yield join
+    for connection in connections:
+        connection.close()
 
 
 @pytest.fixture

@@ -14,6 +14,8 @@ from tests.support import scene
 on_both_servers = pytest.mark.parametrize("server", [17, 18], indirect=True)
 
 QUICKLY = {"contexts": 4, "rounds": 6}
+UNSCORED = "SELECT gcsearch.unscored_segments(gcsearch.model_id('bicycle', 'default'))"
+WAITING = "SELECT pid FROM pg_locks WHERE NOT granted"
 
 
 @cache

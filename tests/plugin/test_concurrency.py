@@ -8,26 +8,17 @@ from concurrent.futures import ThreadPoolExecutor
 import psycopg
 import pytest
 
-import gcsearch
 from gcsearch import NotFoundError
-from tests.plugin.kit import assert_sound, keys_of, numbered, on_both_servers, photo, ranking
-
-UNSCORED = "SELECT gcsearch.unscored_segments(gcsearch.model_id('bicycle', 'default'))"
-WAITING = "SELECT pid FROM pg_locks WHERE NOT granted"
-
-
-@pytest.fixture
-def joined(url):
-    """Gives a connection and the collection on it, whose work waits for the commit."""
-    connections = []
-
-    def join():
-        connections.append(psycopg.connect(url, options="-c lock_timeout=5s"))
-        return connections[-1], gcsearch.connect(connections[-1]).collection()
-
-    yield join
-    for connection in connections:
-        connection.close()
+from tests.plugin.kit import (
+    UNSCORED,
+    WAITING,
+    assert_sound,
+    keys_of,
+    numbered,
+    on_both_servers,
+    photo,
+    ranking,
+)
 
 
 def write(photos, writer, model_file):

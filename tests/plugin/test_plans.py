@@ -37,7 +37,8 @@ BULK_LOAD = """
         unnest('{default, by id, by uuid}'::text[], ARRAY[sku, id::text, uuid::text]) v (name, key)
     JOIN gcsearch.collections c USING (name);
     INSERT INTO gcsearch.scores
-    SELECT m.id, 0, i.revision, abs(hashtext(i.key || m.name) % 1000) / 1000.0, '{0,0,1,1}', ''
+    SELECT m.id, 0, i.revision, i.key,
+        abs(hashtext(i.key || m.name) % 1000) / 1000.0, '{0,0,1,1}', ''
     FROM gcsearch.images i JOIN gcsearch.models m USING (collection_id)
 """
 
@@ -59,13 +60,14 @@ def url(request, model_file):
         admin.execute("DROP DATABASE catalogue (FORCE)")
 
 
-def rows_read(sql, query):
-    """How many rows the query's scans of tables look at."""
+def rows_read(sql, query, table=None):
+    """How many rows the query's scans look at, in one table or in all."""
 
     def count(node):
         own = node["Actual Rows"] + node.get("Rows Removed by Filter", 0)
         below = sum(map(count, node.get("Plans", [])))
-        return below + own * node["Actual Loops"] * ("Relation Name" in node)
+        counted = "Relation Name" in node and table in (None, node["Relation Name"])
+        return below + own * node["Actual Loops"] * counted
 
     [([plan],)] = sql(f"EXPLAIN (ANALYZE, FORMAT json) {query}")
     return count(plan["Plan"])
@@ -83,6 +85,13 @@ def test_a_filtered_join_is_exact_and_reads_few_rows(sql, column, condition):
 
     assert sql(query) == [(key, scores[key]) for key in due]
     assert rows_read(sql, query) < 500
+
+
+def test_only_the_images_that_pass_a_filter_are_looked_up(sql):
+    query = """SELECT key FROM gcsearch.search('motorbike') s JOIN products p ON p.sku = s.key
+        WHERE shop < 200 ORDER BY score DESC LIMIT 20"""
+    assert rows_read(sql, query, "scores") > 100
+    assert rows_read(sql, query, "images") == 20
 
 
 @pytest.mark.parametrize(("column", "type_"), [("id", "bigint"), ("uuid", "uuid")])

@@ -67,6 +67,7 @@ class TestCheck:
             ("DELETE FROM gcsearch.segments", EVERY_KEY),
             ("UPDATE gcsearch.images SET revision = DEFAULT WHERE key = '3'", ["3"]),
             (f"DELETE FROM gcsearch.scores WHERE revision = {REVISION_3}", ["3"]),
+            (f"UPDATE gcsearch.scores SET key = 'x' WHERE revision = {REVISION_3}", ["3"]),
             (f"UPDATE gcsearch.scores SET score = 2 WHERE revision = {REVISION_3}", ["3"]),
         ],
     )
