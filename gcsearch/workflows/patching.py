@@ -23,7 +23,8 @@ from gcsearch.records.patches import Patches, PatchFeatures
 from gcsearch.records.results import Progress
 from gcsearch.workflows.collections import Store
 
-_BATCH = 256
+_BATCH = 1024
+_WRITTEN_TOGETHER = 64
 
 
 def patch_features(store: Store) -> PatchFeatures:
@@ -60,9 +61,11 @@ def prepare(store: Store, progress: Progress) -> int:
 def describe_pictures(tx: Transaction, store: Store, jpegs: Mapping[int, bytes]) -> None:
     """Give pictures their patches and weights, if their collection has come to use those."""
     if jpegs and _state(tx, store).version is not None:
-        kind = patch_features(store)
-        described = map_ahead(lambda jpeg: describe_jpeg(kind, jpeg), jpegs.values())
-        store_patches(tx, store, dict(zip(jpegs, described, strict=True)))
+        describe = partial(describe_jpeg, patch_features(store))
+        # Indexing the embeddings is the slower part, so the cores describe more meanwhile.
+        with closing(map_ahead(describe, jpegs.values(), 2 * _WRITTEN_TOGETHER)) as described:
+            for some in batched(zip(jpegs, described, strict=True), _WRITTEN_TOGETHER):
+                store_patches(tx, store, dict(some))
 
 
 def store_patches(tx: Transaction, store: Store, by_image: Mapping[int, Patches]) -> None:
