@@ -22,13 +22,13 @@ def write_patches(tx: Transaction, collection: int, ids: Sequence[int], patches:
 
 
 def write_weights(
-    tx: Transaction, ids: Sequence[int], weights: Weights, revisions: Sequence[int] = ()
+    tx: Transaction, ids: Sequence[int], weights: Weights, digests: Sequence[bytes] = ()
 ) -> None:
-    """Store weights, except for images that have gone or have left the given revisions."""
+    """Store weights, except for images that have gone or no longer have the given content."""
     tx.run(
         "distances.write_weights",
         ids=list(ids),
-        revisions=list(revisions),
+        digests=list(digests),
         scales=weights.scales.tolist(),
         levels=[row.tobytes() for row in weights.levels],
     )

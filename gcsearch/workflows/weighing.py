@@ -68,7 +68,7 @@ def train_distances(store: Store, progress: Progress) -> DistanceTraining:
         ids = [image.id for image in chosen]
         tx.run("distances.write_tuning", collection=store.id, probes=ids, **asdict(tuning))
         for members, weights in weighted:
-            write_weights(tx, [i.id for i in members], weights, [i.revision for i in members])
+            write_weights(tx, [i.id for i in members], weights, [i.digest for i in members])
     return DistanceTraining(
         images=len(labelled),
         classes=len({name for image in labelled for name in image.labels}),

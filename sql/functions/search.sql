@@ -116,21 +116,13 @@ BEGIN
     RETURN (SELECT m.threshold FROM gcsearch.models m WHERE m.id = version);
 END $$;
 
--- model_id and say_if_behind. The usual collection, which is not attached, costs a single statement.
-CREATE OR REPLACE FUNCTION gcsearch.searched_model(model text, collection text)
-RETURNS integer LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
-DECLARE
-    version integer;
+-- True, or an error. The usual collection, which is not attached, costs a single statement.
+CREATE OR REPLACE FUNCTION gcsearch.is_searchable(collection text)
+RETURNS boolean LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
 BEGIN
-    SELECT m.id INTO version
-    FROM gcsearch.collections c JOIN gcsearch.models m ON m.collection_id = c.id
-    WHERE c.name = collection AND m.name = model AND NOT m.retired
-        AND NOT EXISTS (SELECT FROM gcsearch.attachments a WHERE a.collection_id = c.id);
-    IF NOT FOUND THEN
-        version := gcsearch.model_id(model, collection);
-        PERFORM gcsearch.say_if_behind(gcsearch.collection_id(collection));
-    END IF;
-    RETURN version;
+    PERFORM FROM gcsearch.collections c LEFT JOIN gcsearch.attachments a ON a.collection_id = c.id
+    WHERE c.name = collection AND a.collection_id IS NULL;
+    RETURN FOUND OR gcsearch.say_if_behind(gcsearch.collection_id(collection));
 END $$;
 
 -- Every image's score and box. The planner inlines this into the caller's query and picks the
@@ -147,7 +139,8 @@ LANGUAGE sql STABLE PARALLEL RESTRICTED AS $$
         UNION ALL
         (SELECT * FROM gcsearch.unstored_scores(model, collection) OFFSET 0)) s
     JOIN gcsearch.live_images i ON i.revision = s.revision
-    WHERE s.model_id = (SELECT gcsearch.searched_model(model, collection)) AND s.rank = 0
+    WHERE s.model_id = (SELECT gcsearch.model_id(model, collection)) AND s.rank = 0
+        AND (SELECT gcsearch.is_searchable(collection))
 $$;
 
 -- The objects found in one image, best first. parts: [{"context": c, "x": x, "y": y}, ...]

@@ -130,22 +130,14 @@ CREATE OR REPLACE VIEW gcsearch.live_images WITH (security_invoker) AS
 SELECT i.* FROM gcsearch.images i
 WHERE NOT i.attached OR gcsearch.is_hidden((SELECT gcsearch.doubts()), i.collection_id, i.key) IS NOT TRUE;
 
--- Gives our tables row-level security from when an attached table has it until none is attached.
--- It is not always on, as it fails backups by roles that cannot bypass it and rules out some plans.
-CREATE OR REPLACE FUNCTION gcsearch.follow_row_security(patience text DEFAULT '2s')
-RETURNS void LANGUAGE plpgsql SET lock_timeout = 0 AS $$
+-- Gives the tables that name images a policy, or takes it away.
+CREATE OR REPLACE FUNCTION gcsearch.set_row_security(wanted boolean)
+RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
-    wanted boolean := EXISTS (
-        SELECT FROM gcsearch.attachments a, gcsearch.attached_table(a.collection_id) t
-        JOIN pg_catalog.pg_class c ON c.oid = t.relation WHERE c.relrowsecurity);
     may_see constant text :=
         'gcsearch.passes((SELECT gcsearch.row_tests()) ->> collection_id::text, key) IS NOT FALSE';
     ours record;
 BEGIN
-    PERFORM set_config('lock_timeout', patience, true);  -- The SET clause undoes it on return.
-    IF NOT wanted AND EXISTS (SELECT FROM gcsearch.attachments) THEN
-        RETURN;
-    END IF;
     FOR ours IN
         SELECT c.oid::regclass AS relation, CASE
             WHEN c.relname = 'images' THEN 'NOT attached OR ' || may_see
@@ -157,7 +149,8 @@ BEGIN
         FROM pg_catalog.pg_class c JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid
         WHERE c.relnamespace = 'gcsearch'::regnamespace AND c.relkind = 'r'
             AND a.attname IN ('key', 'image_id') AND c.relrowsecurity <> wanted
-        ORDER BY c.relname = 'queue', c.oid  -- last, as the application's writes need it
+        -- Scores first, as a search takes them. The queue last, as the application's writes need it.
+        ORDER BY c.relname <> 'scores', c.relname = 'queue', c.oid
     LOOP
         IF wanted THEN
             EXECUTE format('ALTER TABLE %1$s ENABLE ROW LEVEL SECURITY; '
@@ -166,5 +159,31 @@ BEGIN
             EXECUTE format('ALTER TABLE %1$s DISABLE ROW LEVEL SECURITY; '
                 'DROP POLICY readable_rows ON %1$s', ours.relation);
         END IF;
+    END LOOP;
+END $$;
+
+-- Gives our tables row-level security from when an attached table has it until none is attached.
+-- It is not always on, as it fails backups by roles that cannot bypass it and rules out some plans.
+-- Readers take the tables in any order, so an attempt lets go well before one of them would be
+-- cancelled for a deadlock.
+CREATE OR REPLACE FUNCTION gcsearch.follow_row_security(attempts integer DEFAULT 20)
+RETURNS void LANGUAGE plpgsql SET lock_timeout = '100ms' AS $$
+DECLARE
+    wanted boolean := EXISTS (
+        SELECT FROM gcsearch.attachments a, gcsearch.attached_table(a.collection_id) t
+        JOIN pg_catalog.pg_class c ON c.oid = t.relation WHERE c.relrowsecurity);
+BEGIN
+    IF NOT wanted AND EXISTS (SELECT FROM gcsearch.attachments) THEN
+        RETURN;
+    END IF;
+    FOR attempt IN 1..attempts LOOP
+        BEGIN
+            PERFORM gcsearch.set_row_security(wanted);
+            RETURN;
+        EXCEPTION WHEN lock_not_available THEN
+            IF attempt = attempts THEN
+                RAISE;
+            END IF;
+        END;
     END LOOP;
 END $$;

@@ -168,6 +168,8 @@ BEGIN
         JOIN gcsearch.scores s ON s.model_id = m.id AND s.key = i.key
         FOR KEY SHARE OF m SKIP LOCKED FOR UPDATE OF s SKIP LOCKED);
     RETURN NULL;
+EXCEPTION WHEN serialization_failure THEN  -- A retraining, since the caller's snapshot.
+    RETURN NULL;
 END $$;
 
 CREATE TRIGGER delete_scores AFTER DELETE ON gcsearch.images REFERENCING OLD TABLE AS removed

@@ -29,6 +29,6 @@ WHERE %(only)s::text IS NULL OR name = %(only)s ORDER BY id
 -- name: follow_row_security
 -- The application's writes wait behind this, and a worker tries again each second.
 DO $$ BEGIN
-    PERFORM gcsearch.follow_row_security('100ms');
+    PERFORM gcsearch.follow_row_security(attempts => 1);
 EXCEPTION WHEN lock_not_available THEN
 END $$

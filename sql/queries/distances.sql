@@ -27,13 +27,13 @@ WITH written AS (
 DELETE FROM gcsearch.patch_backlog WHERE image_id IN (SELECT image_id FROM written)
 
 -- name: write_weights
--- Leaves out the images that have gone, or are going, or have had new content since `revisions`.
+-- Leaves out the images that have gone, or are going, or whose content is no longer `digests`.
 INSERT INTO gcsearch.patch_weights (image_id, scale, levels)
 SELECT given.id, given.scale, given.levels
-FROM unnest(%(ids)b::bigint[], %(revisions)s::bigint[], %(scales)b::float8[], %(levels)b::bytea[])
-    given (id, revision, scale, levels)
+FROM unnest(%(ids)b::bigint[], %(digests)s::bytea[], %(scales)b::float8[], %(levels)b::bytea[])
+    given (id, digest, scale, levels)
 JOIN gcsearch.patches p ON p.image_id = given.id
-JOIN gcsearch.images i ON i.id = given.id AND i.revision = coalesce(given.revision, i.revision)
+JOIN gcsearch.images i ON i.id = given.id AND i.digest = coalesce(given.digest, i.digest)
 ORDER BY given.id FOR KEY SHARE OF p SKIP LOCKED
 ON CONFLICT (image_id) DO UPDATE SET (scale, levels) = (excluded.scale, excluded.levels)
 
@@ -45,7 +45,7 @@ WHERE collection_id = %(collection)s
 
 -- name: images
 -- In an order that follows from their content, so that the same images train the same weights.
-SELECT i.id, i.revision, i.key, i.digest, ARRAY(
+SELECT i.id, i.key, i.digest, ARRAY(
     SELECT l.name FROM gcsearch.labels l WHERE l.image_id = i.id AND l.present) AS labels
 FROM gcsearch.live_images i JOIN gcsearch.patches p ON p.image_id = i.id
 WHERE i.collection_id = %(collection)s ORDER BY i.digest, i.key COLLATE "C"

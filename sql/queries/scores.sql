@@ -14,6 +14,10 @@ FROM unnest(
     %(parts)b::bytea[]) o (revision, rank, votes, x, y, width, height, parts)
 JOIN gcsearch.images i ON i.revision = o.revision AND (o.rank = 0 OR NOT i.blank)
 JOIN gcsearch.models m ON m.id = %(model)s
+-- ON CONFLICT alone would wait for an open removal. OFFSET 0 keeps this a look-up for each row.
+WHERE NOT EXISTS (
+    SELECT FROM gcsearch.scores s
+    WHERE (s.model_id, s.revision, s.rank) = (m.id, o.revision, o.rank) OFFSET 0)
 ON CONFLICT DO NOTHING
 
 -- name: delete

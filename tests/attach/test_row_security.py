@@ -1,5 +1,7 @@
 """A caller sees only the keys of rows that it may read."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import psycopg
 import pytest
 
@@ -127,6 +129,21 @@ def test_search_stays_inlined_and_walks_the_index(reader, db, sql):
     plan = "\n".join(line for (line,) in reader(f"EXPLAIN {query}"))
     assert "Scan using scores_by_score" in plan
     assert "Seq Scan on images" not in plan
+
+
+@pytest.mark.parametrize("tables", [("images", "scores"), ("scores", "images")])
+def test_changing_the_policies_cancels_no_reader(shop, db, photos, sql, url, tables):
+    sql(POLICY)
+    db.work(once=True)
+    with psycopg.connect(url) as reader, ThreadPoolExecutor(1) as thread:
+        reader.execute(f"SET deadlock_timeout = '500ms'; SELECT FROM gcsearch.{tables[0]}")
+        detached = thread.submit(photos.detach)
+        while not sql("SELECT pid FROM pg_locks WHERE NOT granted"):
+            assert not detached.done()
+        reader.execute(f"SELECT FROM gcsearch.{tables[1]}")
+        reader.commit()
+        detached.result()
+    assert sql("SELECT 1 FROM pg_policies WHERE schemaname = 'gcsearch'") == []
 
 
 def test_only_the_trigger_has_its_owners_rights(sql, new_role):

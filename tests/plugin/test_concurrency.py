@@ -135,6 +135,26 @@ def test_open_transactions_hold_up_no_other_writer(stocked, joined, model_file):
     assert_sound(stocked)
 
 
+def test_an_open_removal_holds_up_no_merge(stocked, joined):
+    stocked.add(numbered([10, 11]))
+    (remover, removing), (merger, merging) = joined(), joined()
+    removing.remove("0")
+    assert merging.compact(shrink=False).segments_after == 1
+    merger.commit()
+    remover.rollback()
+    assert_sound(stocked)
+
+
+def test_a_snapshot_from_before_a_retraining_can_remove(stocked, joined, model_file):
+    remover, removing = joined()
+    remover.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+    assert "0" in keys_of(removing)
+    stocked.import_model(model_file, replace=True)
+    removing.remove("0")
+    remover.commit()
+    assert keys_of(stocked) == list("123456789")
+
+
 def test_a_snapshot_keeps_its_ranking_through_any_change(stocked, joined, model_file):
     reader, reading = joined()
     reader.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ

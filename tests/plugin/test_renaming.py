@@ -95,6 +95,21 @@ def test_a_renaming_follows_its_image_through_a_merge(folder, photos, joined, sq
     assert_sound(photos)
 
 
+def test_images_renamed_while_distances_are_learned_get_their_weights(folder, photos, sql):
+    for label, names in {"bicycle": "02", "car": "13"}.items():
+        photos.label([folder / f"{name}.jpg" for name in names], label)
+    photos.prepare_similar()
+
+    def rename_once(*_):
+        if (folder / "1.jpg").exists():
+            rename(folder, photos, "1.jpg", "new.jpg")
+            photos.sync()
+
+    photos.train_distances(progress=rename_once)
+    assert "new.jpg" in by_name(photos)
+    assert sql("SELECT count(*) FROM gcsearch.patch_weights") == [(4,)]
+
+
 def test_a_removed_image_leaves_no_key_behind(stocked, sql):
     stocked.add(photo(11), key="3")
     stocked.remove(["3", "4"])
