@@ -11,6 +11,7 @@ from gcsearch.boosting.scan import votes
 from gcsearch.db import models, segments
 from gcsearch.db.segments import SegmentDamagedError, SegmentGoneError, StoredSegment
 from gcsearch.db.transaction import Transaction
+from gcsearch.errors import ServerError
 from gcsearch.records.results import Progress
 from gcsearch.records.upkeep import Damage
 from gcsearch.workflows.collections import Store
@@ -52,6 +53,11 @@ class Diagnosis:
 def diagnose(store: Store, progress: Progress) -> Diagnosis:
     """Read every picture, posting and score. Takes no lock, and writers may go on meanwhile."""
     with store.connector.transaction() as tx:
+        if tx.value("check.sees_only_some", collection=store.id):
+            raise ServerError(
+                "Row-level security hides images from this role, so it cannot check them all: "
+                "connect as the owner of gcsearch's tables."
+            )
         counts = tx.row("upkeep.counts", collection=store.id)
         found = Diagnosis(counts.images)
         for image in tx.rows("check.misplaced", collection=store.id):

@@ -1,3 +1,6 @@
+-- name: sees_only_some
+SELECT row_security_active('gcsearch.images') AND gcsearch.row_tests() ? %(collection)s::text
+
 -- name: misplaced
 -- Each image belongs in exactly one slot.
 SELECT i.key, i.revision, count(slot.revision) AS slots

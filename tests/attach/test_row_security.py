@@ -62,6 +62,17 @@ def test_our_tables_hide_the_same_rows(reader, db, photos, sql, found):
     assert sql("SELECT 1 FROM pg_policies WHERE schemaname = 'gcsearch'") == []
 
 
+def test_a_check_that_would_miss_images_is_refused(reader, db, photos, sql):
+    sql("ALTER TABLE products ENABLE ROW LEVEL SECURITY")
+    db.work(once=True)
+    assert photos.check().images == 3
+    with gcsearch.connect(reader.url) as readers:
+        with pytest.raises(gcsearch.ServerError, match="cannot check them all"):
+            readers.collection().check()
+        sql("CREATE POLICY everyone ON products USING (true)")
+        assert readers.collection().check().images == 3
+
+
 def test_similar_images_are_filtered(reader, db, photos, sql):
     sql("UPDATE products SET kind = sku")
     photos.prepare_similar()

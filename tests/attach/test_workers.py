@@ -333,3 +333,19 @@ def test_a_restored_dump_goes_on_following(postgres, shop, url, sql, found, new_
         app.execute("UPDATE products SET sku = 'B' WHERE sku = 'b'")
         db.work(once=True)
         assert found(lambda query: app.execute(query).fetchall()) == {"B", "c"}
+
+
+def test_a_dump_of_gcsearch_alone_keeps_its_images_for_a_new_attach(
+    shop, photos, postgres, url, media, sql, found
+):
+    photos.label("b", "kept")
+    command = [postgres.bin / "pg_dump", "--schema=gcsearch", url]
+    dump = subprocess.run(command, capture_output=True, check=True).stdout
+    sql("DROP SCHEMA gcsearch CASCADE")
+    restore = [postgres.bin / "psql", "-qX1", "-v", "ON_ERROR_STOP=1", url]
+    subprocess.run(restore, input=dump, capture_output=True, check=True)
+    with gcsearch.connect(url) as db:
+        db.collection().attach("products", key="sku", image="photo", folders=media)
+        db.work(once=True)
+        assert list(db.collection().labels("b")) == ["b"]
+    assert found() == set("bch")
