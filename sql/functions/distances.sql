@@ -63,8 +63,11 @@ BEGIN
     END IF;
     IF cardinality(ids) < wanted THEN
         -- The index may also have given up early. It serves the operator, but not this function.
+        -- An array of the labelled images spares a walk through all the others.
         ids := ARRAY(
-            SELECT c.image_id FROM gcsearch.candidates(owner_id, among, but, labelled) c
+            SELECT c.image_id FROM gcsearch.candidates(owner_id, among, but, false) c
+            WHERE NOT labelled
+                OR c.image_id = ANY (ARRAY(SELECT l.image_id FROM gcsearch.labels l WHERE l.present))
             ORDER BY hamming_distance(c.embedding, query), c.image_id LIMIT wanted);
     END IF;
     RETURN ids;

@@ -3,9 +3,9 @@
 SELECT id, key, revision, width, height FROM gcsearch.live_images
 WHERE collection_id = %(collection)s AND id > %(after)s
     AND (%(containing)s::text = '' OR strpos(lower(key), lower(%(containing)s)) > 0)
-    AND (%(label)s::text IS NULL OR id IN (
+    AND (%(label)s::text IS NULL OR id = ANY (ARRAY(
         SELECT image_id FROM gcsearch.labels
-        WHERE name = %(label)s AND present = coalesce(%(present)s, present)))
+        WHERE name = %(label)s AND present = coalesce(%(present)s, present))))
 ORDER BY id LIMIT %(limit)s
 
 -- name: image
