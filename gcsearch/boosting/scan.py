@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from gcsearch.boosting.adder import LINE, add_line
+from gcsearch.boosting.adder import LINE, add_lists
 from gcsearch.parallel import CORES, share_out
 from gcsearch.records.descriptors import Segment
 from gcsearch.records.learning import Model
@@ -16,7 +16,7 @@ from gcsearch.records.learning import Model
 Sums = NDArray[np.signedinteger[Any]]
 Matches = tuple[Sums, NDArray[np.int16]]
 
-_RUN = 14  # Contexts that a thread does before it needs the GIL again.
+_RUN = 12  # Contexts that a thread does before it needs the GIL again.
 
 
 class _Terms(NamedTuple):
@@ -48,7 +48,7 @@ def context_sums(segment: Segment, model: Model) -> Sums:
     terms = _terms(segment, model)
     sums = np.empty((len(terms.weights), 8 * terms.lists.shape[1]), terms.weights.dtype)
     for context, own in enumerate(sums):
-        _add_lists(terms, context, own)
+        _sums_of(terms, context, own)
     return np.ascontiguousarray(sums[:, : math.prod(terms.shape)]).reshape(-1, *terms.shape)
 
 
@@ -92,7 +92,7 @@ def matches(segment: Segment, model: Model) -> Matches:
     """`responses`, and the first descriptor that gives each."""
     terms = _terms(segment, model)
     buffer = np.empty(8 * terms.lists.shape[1], terms.weights.dtype)
-    sums = (_add_lists(terms, context, buffer) for context in range(len(terms.weights)))
+    sums = (_sums_of(terms, context, buffer) for context in range(len(terms.weights)))
     best, where = match_per_scale(sums, np.cumsum((0, *segment.points)))
     return best[..., : len(segment)], where[..., : len(segment)]
 
@@ -133,12 +133,9 @@ def _rows_of(wanted: NDArray[np.int16], held: NDArray[np.int16]) -> NDArray[np.i
 
 
 @njit(cache=True, nogil=True)
-def _add_lists(terms: _Terms, context: int, buffer: Sums) -> Sums:
+def _sums_of(terms: _Terms, context: int, buffer: Sums) -> Sums:
     """One context's (n_descriptors, n_slots) sums, in a ``buffer`` with a place for each bit."""
-    used = np.flatnonzero(terms.weights[context])
-    lists, rows, weights = terms.lists, terms.rows[used], terms.weights[context][used]
-    for start in range(0, lists.shape[1], LINE):
-        add_line(lists, rows, weights, buffer, min(start, lists.shape[1] - LINE))
+    add_lists(terms.lists, terms.rows, terms.weights[context], buffer)
     return buffer[: terms.shape[0] * terms.shape[1]].reshape(terms.shape)
 
 
@@ -146,7 +143,7 @@ def _add_lists(terms: _Terms, context: int, buffer: Sums) -> Sums:
 def _respond(terms: _Terms, first: int, scales: NDArray[np.intp], best: Sums) -> None:
     buffer = np.empty(8 * terms.lists.shape[1], best.dtype)
     for at in range(len(best)):
-        _find_best(_add_lists(terms, first + at, buffer), scales, best[at])
+        _find_best(_sums_of(terms, first + at, buffer), scales, best[at])
 
 
 @njit(cache=True, nogil=True)
