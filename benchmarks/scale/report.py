@@ -135,7 +135,7 @@ def plot(by_size: dict[int, Figures], once: Figures, path: Path) -> None:
             "gcsearch": f"{OURS} 10% prepared",
         },
         ("Files to searchable", "ms per image", MILLI): {
-            **{RUNTIMES[name]: name for name in ("embed bfloat16", "embed int8")},
+            **{RUNTIMES[name]: name for name in ("embed float32", "embed int8")},
             "gcsearch": "add",
         },
     }
