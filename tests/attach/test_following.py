@@ -131,17 +131,17 @@ def test_other_updates_and_rollbacks_queue_nothing(shop, url, sql, found):
 
 
 def test_a_search_says_that_rows_are_waiting(shop, db, url, sql, cli):
-    def notices(least=0):
+    def notices(clauses="ORDER BY score DESC LIMIT 1"):
         heard = []
         with psycopg.connect(url) as app:
             app.add_notice_handler(lambda notice: heard.append(notice.message_primary))
-            app.execute(f"SELECT * FROM gcsearch.search('bicycle') WHERE score >= {least} LIMIT 1")
+            app.execute(f"SELECT * FROM gcsearch.search('bicycle') {clauses}")
         return heard
 
     sql("INSERT INTO products VALUES ('n', 'car/1.jpg')")
     assert notices() == ["Some rows of products are not searched yet: see gcsearch.backlog()."]
     sql("ANALYZE gcsearch.scores")
-    assert notices(least=2) == notices()
+    assert notices("WHERE score > 2") == notices()
     assert "not searched yet" in cli("search", "bicycle").err
     assert cli("status", "--json").json()["backlog"]["queued"] == 1
     db.work(once=True)
